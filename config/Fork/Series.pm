@@ -1,0 +1,161 @@
+# Turns the release, the patches and our files into commits in the assembled
+# tree's repository. Equal inputs give equal commits. No working file changes.
+package Fork::Series;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Exporter qw(import);
+use File::Find qw(find);
+use Fork::Typedefs qw($typedefs_list typedefs_added merge_typedefs);
+use Fork::Util qw($top $tree progress read_file scratch_path scratch_file
+  capture git try_git resolve read_blob write_blob update_index);
+
+our @EXPORT_OK = qw(pristine_commit build_series owner_of may_be_ours
+  apply_to_index);
+
+my @our_directories = qw(contrib doc src);
+
+sub may_be_ours
+{
+	my ($path) = @_;
+	return $path !~ /\s/ && scalar grep { $path =~ m{\A$_/} } @our_directories;
+}
+
+sub commit_index
+{
+	my ($message, $time, @parents) = @_;
+	local @ENV{
+		map { ("GIT_${_}_NAME", "GIT_${_}_EMAIL", "GIT_${_}_DATE") }
+		  qw(AUTHOR COMMITTER)
+	} = ('pgundo', 'pgundo@localhost', "\@$time +0000") x 2;
+
+	return git('commit-tree', '-F', scratch_file($message),
+		(map { ('-p', $_) } @parents),
+		git('write-tree'));
+}
+
+sub import_release
+{
+	my $tarball = capture("$top/config/fetch-release") // exit 1;
+	my $unpacked = scratch_path();
+	local $ENV{GIT_INDEX_FILE} = scratch_path();
+
+	chomp $tarball;
+	my ($version) = $tarball =~ /postgresql-([\d.]+)\.tar\.bz2\z/;
+	progress("Unpacking PostgreSQL $version");
+	mkdir $unpacked;
+	system('tar', '-xjf', $tarball, '-C', $unpacked, '--strip-components=1',
+		'--no-same-owner') == 0
+	  or die "error: could not unpack $tarball\n";
+	git('-C', $unpacked, '--work-tree=.', '-c', 'core.compression=1',
+		'add', '--all', '--force');
+	return commit_index("PostgreSQL $version\n",
+		(stat "$unpacked/configure")[9]);
+}
+
+# The commit of the pinned release, which is fetched on first use.
+sub pristine_commit
+{
+	my ($checksum) = read_file("$top/config/release") =~ /^PG_SHA256=(\w+)$/m
+	  or die "error: config/release does not set PG_SHA256\n";
+	my $ref = "refs/pgundo/releases/$checksum";
+
+	unless (-e "$tree/.git")
+	{
+		defined capture('git', 'init', '-q', '-b', 'pgundo', $tree)
+		  or die "error: could not create $tree\n";
+	}
+	git('update-ref', $ref, import_release()) unless resolve($ref);
+	return resolve($ref);
+}
+
+# The patch that a new file travels with: that of the longest matching pattern.
+sub owner_of
+{
+	my ($path, @patches) = @_;
+	my ($owner) = sort { $b->claim_on($path) <=> $a->claim_on($path) }
+	  grep { $_->claim_on($path) } @patches;
+	return $owner;
+}
+
+# Our files, as a hash from each path to its git entry.
+sub our_files
+{
+	my (@paths, %entries);
+	my $wanted = sub {
+		die "error: $_ is a symbolic link\n" if -l;
+		push @paths, substr($_, length "$top/") if -f _ && !/(?:~|#|\.sw.)\z/;
+	};
+
+	find({ wanted => $wanted, no_chdir => 1 }, $_)
+	  for grep { -d } map { "$top/$_" } @our_directories;
+	return {} unless @paths;
+
+	my @blobs = split ' ',
+	  git('hash-object', '-w', '--no-filters', map { "$top/$_" } @paths);
+	$entries{$_} = (-x "$top/$_" ? '100755 ' : '100644 ') . shift @blobs
+	  for @paths;
+	return \%entries;
+}
+
+# Apply a diff to the current index, and say whether it fitted.
+sub apply_to_index
+{
+	my ($diff) = @_;
+	return defined try_git('apply', '--cached', '--recount',
+		'--whitespace=nowarn', scratch_file($diff));
+}
+
+sub add_typedefs
+{
+	my ($parent, $edited, $added) = @_;
+	my @names = (
+		(   map { typedefs_added(read_blob("$parent:$_"), read_blob(":$_")) }
+			grep { /\.[ch]\z/ } @$edited),
+		(map { typedefs_added('', read_blob(":$_")) } grep { /\.[ch]\z/ } @$added));
+
+	return unless @names;
+	my $list = merge_typedefs(read_blob(":$typedefs_list"), @names);
+	update_index($typedefs_list => '100644 ' . write_blob($list));
+	return;
+}
+
+# Return the pristine commit, followed by one commit for each patch.
+sub build_series
+{
+	my @patches = @_;
+	my @commits = (pristine_commit());
+	my $time = git('log', '-1', '--format=%ct', $commits[0]) + 0;
+	my %theirs = map { $_ => 1 } split /\0/,
+	  git('ls-tree', '-rz', '--name-only', $commits[0]);
+	my $files = our_files();
+	my %travels_with;
+
+	for my $path (sort keys %$files)
+	{
+		die "error: $path is PostgreSQL's: edit it in postgres/ and run \"make save\"\n"
+		  if $theirs{$path};
+		my $owner = owner_of($path, @patches)
+		  // die "error: no patch has a \"Files:\" line that matches $path\n";
+		push @{ $travels_with{ $owner->name } }, $path;
+	}
+
+	local $ENV{GIT_INDEX_FILE} = scratch_path();
+	git('read-tree', $commits[0]);
+	for my $patch (@patches)
+	{
+		my $name = $patch->name;
+		my @edited = $patch->edited_paths;
+		my @added = @{ $travels_with{$name} // [] };
+
+		die "error: patches/$name.patch does not apply; see \"make reject\" in docs/development.md\n"
+		  if @edited && !apply_to_index($patch->diff);
+		update_index(%$files{@added});
+		add_typedefs($commits[-1], \@edited, \@added);
+		push @commits, commit_index($patch->message, $time, $commits[-1]);
+	}
+	return @commits;
+}
+
+1;

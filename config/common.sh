@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by every shell script here: strict mode, locations and messages.
+
+set -euo pipefail
+shopt -s inherit_errexit 2>/dev/null || true
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/pgundo
+jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+
+# shellcheck source=config/release
+. "$top/config/release"
+
+# PostgreSQL's makefiles generate headers only in what they take for the
+# outermost make.
+unset MAKELEVEL MAKEFLAGS MFLAGS
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# logged FILE COMMAND...: run quietly, and show the end of the output on failure.
+logged() {
+	local log=$1
+	shift
+	"$@" >"$log" 2>&1 && return
+	tail -n 40 "$log" >&2
+	die "\"$*\" failed; its output is in $log"
+}
+
+sha256() {
+	perl -MDigest::SHA -e 'print Digest::SHA->new(256)->addfile(shift, "b")->hexdigest' "$1"
+}
