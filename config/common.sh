@@ -8,6 +8,12 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/pgundo
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
+# Every build gets these; a later option on the command line overrides them.
+default_configure_options=(--with-lz4 --with-zstd --with-icu --enable-depend)
+
+# Where the Debian package installs, beside the distribution's PostgreSQL
+package_prefix=/usr/lib/pgundo
+
 # shellcheck source=config/release
 . "$top/config/release"
 
@@ -18,6 +24,7 @@ unset MAKELEVEL MAKEFLAGS MFLAGS
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
+is_root() { [ "$(id -u)" -eq 0 ]; }
 
 # logged FILE COMMAND...: run quietly, and show the end of the output on failure.
 logged() {
@@ -30,4 +37,13 @@ logged() {
 
 sha256() {
 	perl -MDigest::SHA -e 'print Digest::SHA->new(256)->addfile(shift, "b")->hexdigest' "$1"
+}
+
+# git in the assembled tree, whoever owns it and whatever their settings
+tree_git() {
+	plain_git -C "$top/postgres" --git-dir="$top/postgres/.git" "$@"
+}
+
+plain_git() {
+	GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git "$@"
 }

@@ -49,7 +49,8 @@ sub write_file
 	open my $fh, '>:raw', $new or die "error: could not create $new: $!\n";
 	print {$fh} $content and close $fh
 	  or die "error: could not write $new: $!\n";
-	chmod $mode & ~umask, $new if defined $mode;
+	chmod(($mode // 0666) & ~umask, $new)
+	  or die "error: could not set the mode of $new: $!\n";
 	rename $new, $path or die "error: could not replace $path: $!\n";
 	return;
 }

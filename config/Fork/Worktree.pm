@@ -20,7 +20,7 @@ sub snapshot
 
 	open $self->{lock}, '<', "$top/config/release"
 	  or die "error: could not open config/release: $!\n";
-	flock $self->{lock}, LOCK_EX;
+	flock $self->{lock}, LOCK_EX or die "error: could not lock config/release: $!\n";
 
 	# The real index spares us reading unchanged files. git distrusts entries
 	# as young as their index, so the copy must keep its time.
@@ -28,7 +28,8 @@ sub snapshot
 	{
 		copy("$tree/.git/index", $self->{index})
 		  or die "error: could not copy the index of postgres/: $!\n";
-		utime @stat[ 8, 9 ], $self->{index};
+		utime @stat[ 8, 9 ], $self->{index}
+		  or die "error: could not set the times of $self->{index}: $!\n";
 	}
 
 	local $ENV{GIT_INDEX_FILE} = $self->{index};
