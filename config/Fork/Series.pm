@@ -16,6 +16,9 @@ our @EXPORT_OK = qw(pristine_commit build_series owner_of may_be_ours
 
 my @our_directories = qw(contrib doc src);
 
+# What editors and ./configure leave in those
+my $not_source = qr{(?:~|\#|\.sw.|/contrib/GNUmakefile)\z};
+
 sub may_be_ours
 {
 	my ($path) = @_;
@@ -85,7 +88,7 @@ sub our_files
 	my (@paths, %entries);
 	my $wanted = sub {
 		die "error: $_ is a symbolic link\n" if -l;
-		push @paths, substr($_, length "$top/") if -f _ && !/(?:~|#|\.sw.)\z/;
+		push @paths, substr($_, length "$top/") if -f _ && !/$not_source/;
 	};
 
 	find({ wanted => $wanted, no_chdir => 1 }, $_)
@@ -102,9 +105,9 @@ sub our_files
 # Apply a diff to the current index, and say whether it fitted.
 sub apply_to_index
 {
-	my ($diff) = @_;
+	my ($diff, @options) = @_;
 	return defined try_git('apply', '--cached', '--recount',
-		'--whitespace=nowarn', scratch_file($diff));
+		'--whitespace=nowarn', @options, scratch_file($diff));
 }
 
 sub add_typedefs
