@@ -1,12 +1,82 @@
-# The targets that need no ./configure. docs/development.md describes them.
+# The targets that need no ./configure. "make help" lists them.
 
-.PHONY: assemble save format
+top ?= .
+config = $(top)/config
+
+define help
+To install:  ./configure [PostgreSQL's options] && make && make install
+
+  make test             run the linters and every test suite
+  make quick-test       run the core regression suite, or SUITES='dir...'
+  make deps             install the packages that a build needs
+
+  make assemble         bring postgres/ up to date
+  make save             take the work in postgres/ back [PATCH=name] [FILES=...]
+  make format           run pgindent on our C files
+  make lint             run the linters alone
+  make pin VERSION=x.y  move to another PostgreSQL release
+  make reject           set aside the hunks that no longer apply
+
+  make series           export the patch series, into out/series/
+  make check-series     compile each step of the series
+  make dist             write the source tarball, into out/
+  make deb              build the Debian package, into out/
+endef
+
+.PHONY: help deps test-deps assemble save format lint test quick-test demo psql \
+	bench pin reject series check-series dist deb
+
+# Each of these is parallel inside, and they share their directories.
+.NOTPARALLEL:
+
+help:
+	@: $(info $(help))
+
+deps:
+	@$(config)/install-packages assemble build
+
+test-deps:
+	@$(config)/install-packages assemble build test
 
 assemble:
-	@config/assemble
+	@$(config)/install-packages assemble
+	@$(config)/assemble
 
 save:
-	@config/save $(if $(PATCH),--patch '$(PATCH)') $(FILES)
+	@$(config)/save $(if $(PATCH),--patch '$(PATCH)') $(FILES)
 
-format: assemble
-	@config/format
+format: deps assemble
+	@$(config)/format
+
+lint: test-deps assemble
+	@$(config)/lint
+
+test: test-deps assemble
+	@$(config)/test
+
+quick-test: test-deps assemble
+	@$(config)/test $(or $(SUITES),src/test/regress)
+
+pin:
+	@$(config)/move-pin '$(VERSION)' $(SHA256)
+
+reject:
+	@$(config)/reject
+
+series: assemble
+	@$(config)/export-series
+
+check-series: deps series
+	@$(config)/compile-series
+
+dist: assemble
+	@$(config)/export-tarball
+
+deb: deps assemble
+	@$(config)/install-packages deb
+	@$(config)/export-deb
+
+ifndef build
+all install world world-bin install-world install-world-bin check check-world:
+	@echo 'Run ./configure first, or see "make help".' >&2; exit 1
+endif
