@@ -6,6 +6,8 @@ config = $(top)/config
 define help
 To install:  ./configure [PostgreSQL's options] && make && make install
 
+  make demo [ROWS=n]    compare heap and zheap on a throw-away server
+  make psql             open psql on a throw-away server
   make test             run the linters and every test suite
   make quick-test       run the core regression suite, or SUITES='dir...'
   make deps             install the packages that a build needs
@@ -56,6 +58,13 @@ test: test-deps assemble
 
 quick-test: test-deps assemble
 	@$(config)/test $(or $(SUITES),src/test/regress)
+
+demo: deps assemble
+	@$(config)/with-server $(top)/bench/demo $(if $(ROWS),--rows $(ROWS)) \
+		$(if $(METHOD),--method $(METHOD))
+
+psql: deps assemble
+	@$(config)/with-server psql
 
 pin:
 	@$(config)/move-pin '$(VERSION)' $(SHA256)
