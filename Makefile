@@ -10,6 +10,7 @@ To install:  ./configure [PostgreSQL's options] && make && make install
   make psql             open psql on a throw-away server
   make test             run the linters and every test suite
   make quick-test       run the core regression suite, or SUITES='dir...'
+  make bench            run the benchmarks, into out/bench/
   make deps             install the packages that a build needs
 
   make assemble         bring postgres/ up to date
@@ -65,6 +66,9 @@ demo: deps assemble
 
 psql: deps assemble
 	@$(config)/with-server psql
+
+bench: deps assemble
+	@$(config)/with-server $(top)/bench/run --output $(top)/out/bench $(BENCH)
 
 pin:
 	@$(config)/move-pin '$(VERSION)' $(SHA256)
