@@ -4,7 +4,7 @@ package Bench::Pgbench;
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Server qw(undo_mb);
+use Bench::Server qw(release_snapshot);
 use Bench::Trial;
 use File::Temp;
 use IPC::Open3 qw(open3);
@@ -78,14 +78,11 @@ sub tpcb_held
 
 	initialize($trial, 50);
 	my $holder = hold_snapshot($trial);
-	my @figures = (
+	return (
 		'tables, MB' => $trial->db->size(@tables),
 		'transaction, us' => microseconds($trial, 'tpcb-like', 8),
 		'tables afterwards, MB' => $trial->db->size(@tables),
-		'undo held, MB' => undo_mb());
-	$holder->run('COMMIT');
-	sleep 5;
-	return (@figures, 'undo 5 s after release, MB' => undo_mb());
+		release_snapshot($holder));
 }
 
 # With $held, a snapshot stays open for the first half of the run.

@@ -11,7 +11,7 @@ use List::Util qw(min);
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(memory_mb restart_server undo_mb await_undo_discard
-  evict_from_kernel_cache);
+  release_snapshot evict_from_kernel_cache);
 
 $ENV{PG_CTL} or die "error: run this through \"make demo\" or \"make bench\"\n";
 
@@ -73,6 +73,17 @@ sub await_undo_discard
 		($size, $quiet_since) = (undo_mb(), time) if $rollbacks || undo_mb() != $size;
 	}
 	return;
+}
+
+# End a session's transaction, and return the figures of the undo that it held.
+sub release_snapshot
+{
+	my ($holder) = @_;
+	my $held = undo_mb();
+
+	$holder->run('COMMIT');
+	sleep 5;
+	return ('undo held, MB' => $held, 'undo 5 s after release, MB' => undo_mb());
 }
 
 # Drop a relation's clean pages from the kernel's cache. Needs GNU dd.

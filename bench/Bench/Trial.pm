@@ -11,7 +11,7 @@ use List::Util qw(max);
 
 use constant DATABASE => 'bench';
 
-# Takes scale, seconds, and a hash of server settings.
+# Takes scale, seconds, pause, and a hash of server settings.
 sub new
 {
 	my ($class, %options) = @_;
@@ -35,6 +35,7 @@ sub restart
 sub new_session { return Bench::Session->new(DATABASE); }
 sub db { my ($self) = @_; return $self->{db} //= $self->new_session; }
 sub seconds { my ($self) = @_; return $self->{seconds}; }
+sub pause { my ($self) = @_; return $self->{pause}; }
 
 # Transactions in each second, for experiments that want them charted
 sub throughput { my ($self) = @_; return $self->{throughput}; }
