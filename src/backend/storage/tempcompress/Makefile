@@ -1,0 +1,18 @@
+# src/backend/storage/tempcompress/Makefile
+
+subdir = src/backend/storage/tempcompress
+top_builddir = ../../../..
+include $(top_builddir)/src/Makefile.global
+
+OBJS = \
+	temp_cache.o \
+	temp_chain.o \
+	temp_compression.o \
+	temp_frame.o \
+	temp_io.o \
+	temp_map.o \
+	temp_segment.o \
+	temp_share.o \
+	temp_space.o
+
+include $(top_srcdir)/src/backend/common.mk

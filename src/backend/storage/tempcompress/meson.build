@@ -1,0 +1,13 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+
+backend_sources += files(
+  'temp_cache.c',
+  'temp_chain.c',
+  'temp_compression.c',
+  'temp_frame.c',
+  'temp_io.c',
+  'temp_map.c',
+  'temp_segment.c',
+  'temp_share.c',
+  'temp_space.c',
+)
