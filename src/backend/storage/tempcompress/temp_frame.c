@@ -13,7 +13,11 @@
  *
  *-------------------------------------------------------------------------
  */
-#include "c.h"
+#ifndef FRONTEND
+#include "postgres.h"
+#else
+#include "postgres_fe.h"
+#endif
 
 #ifdef USE_LZ4
 #include <lz4.h>
