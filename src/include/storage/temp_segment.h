@@ -42,6 +42,9 @@ extern void TempSegmentPublish(TempSegment *segment);
 extern TempSegment *TempSegmentOpen(MemoryContext context, File file);
 extern off_t TempSegmentPeekSize(const char *path);
 
+/* in temp_write.c */
+extern void TempSegmentFileClosed(File file);
+
 /* in fd.c */
 extern void FileNoteLogicalSize(File file, off_t size);
 

@@ -13,6 +13,8 @@
 #ifndef TEMP_SEGMENT_INTERNAL_H
 #define TEMP_SEGMENT_INTERNAL_H
 
+#include "executor/instrument.h"
+#include "storage/bufmgr.h"
 #include "storage/temp_compression.h"
 #include "storage/temp_segment.h"
 
@@ -41,7 +43,9 @@ struct TempSegment
 	uint32		size;			/* logical size */
 	uint32		nframes;		/* later frames are zeros, or still cached */
 	uint32		end;			/* no frame is stored beyond this offset */
-	uint32		file_size;		/* physical size */
+	uint32		file_size;		/* physical size, once all is written */
+	int			write_buffer;	/* the one it last had from the pool */
+	uint64		last_append;	/* by the pool's clock */
 
 	/* While there is no map, the frames form a chain. */
 	uint32		last_size;		/* size of the last frame, 0 if none */
@@ -60,6 +64,30 @@ static inline TempFrameAddress
 TempSegmentAddress(const TempSegment *segment, uint32 frameno)
 {
 	return (TempFrameAddress) {segment->path_hash, frameno};
+}
+
+/* track_io_timing covers the system calls, not the codecs. */
+static inline instr_time
+TempIOStartTiming(void)
+{
+	instr_time	start;
+
+	if (track_io_timing)
+		INSTR_TIME_SET_CURRENT(start);
+	else
+		INSTR_TIME_SET_ZERO(start);
+	return start;
+}
+
+static inline void
+TempIOStopTiming(instr_time start, instr_time *total)
+{
+	instr_time	now;
+
+	if (!track_io_timing)
+		return;
+	INSTR_TIME_SET_CURRENT(now);
+	INSTR_TIME_ACCUM_DIFF(*total, now, start);
 }
 
 /* temp_segment.c */
@@ -101,16 +129,20 @@ extern void TempSpaceRelease(TempSpace *space, TempExtent extent);
 extern uint64 TempSpaceReleased(const TempSpace *space);
 extern bool TempSpaceTake(TempSpace *space, uint32 size, uint32 *offset);
 
-/* temp_io.c */
-pg_noreturn extern void TempIOReportError(const TempSegment *segment,
+/* temp_read.c */
+pg_noreturn extern void TempSegmentReportError(const TempSegment *segment,
 										  TempFrameStatus status, uint32 offset);
-extern void TempIORead(TempSegment *segment, void *data, TempExtent extent);
-extern const char *TempIOView(TempSegment *segment, TempExtent extent,
+extern void TempReadExtent(TempSegment *segment, void *data, TempExtent extent);
+extern const char *TempReadView(TempSegment *segment, TempExtent extent,
 							  bool read_ahead);
-extern void TempIODecode(TempSegment *segment, uint32 frameno,
+extern void TempReadFrame(TempSegment *segment, uint32 frameno,
 						 TempExtent extent, bool read_ahead, char *block);
-extern void TempIOWrite(TempSegment *segment, const void *data,
-						TempExtent extent);
-extern void TempIOTruncate(TempSegment *segment, uint32 file_size);
+extern void TempReadForget(const TempSegment *segment);
+
+/* temp_write.c */
+extern void TempWriteExtent(TempSegment *segment, const void *data,
+							TempExtent extent);
+extern void TempWriteSettle(TempSegment *segment, uint32 end);
+extern void TempWriteEndAt(TempSegment *segment, uint32 file_size);
 
 #endif							/* TEMP_SEGMENT_INTERNAL_H */

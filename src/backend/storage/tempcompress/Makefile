@@ -9,10 +9,11 @@ OBJS = \
 	temp_chain.o \
 	temp_compression.o \
 	temp_frame.o \
-	temp_io.o \
 	temp_map.o \
+	temp_read.o \
 	temp_segment.o \
 	temp_share.o \
-	temp_space.o
+	temp_space.o \
+	temp_write.o
 
 include $(top_srcdir)/src/backend/common.mk

@@ -5,9 +5,10 @@ backend_sources += files(
   'temp_chain.c',
   'temp_compression.c',
   'temp_frame.c',
-  'temp_io.c',
   'temp_map.c',
+  'temp_read.c',
   'temp_segment.c',
   'temp_share.c',
   'temp_space.c',
+  'temp_write.c',
 )

@@ -29,10 +29,10 @@ read_header(TempSegment *segment, uint32 offset, bool read_ahead)
 	TempExtent	extent = {offset, TEMP_FRAME_HEADER_SIZE};
 	TempFrameHeader header;
 
-	if (TempFrameReadHeader(TempIOView(segment, extent, read_ahead),
+	if (TempFrameReadHeader(TempReadView(segment, extent, read_ahead),
 							extent.size, &header) != TEMP_FRAME_OK ||
 		offset + header.size > segment->end || header.prev_size > offset)
-		TempIOReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
+		TempSegmentReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
 
 	return header;
 }
@@ -54,7 +54,7 @@ walk_back(TempSegment *segment, uint32 frameno, uint32 *prev_size)
 		offset -= size;
 		header = read_header(segment, offset, false);
 		if (header.size != size)
-			TempIOReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
+			TempSegmentReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
 		size = header.prev_size;
 	}
 
@@ -107,7 +107,7 @@ TempChainReadNext(TempSegment *segment, char *block)
 
 	extent.offset = segment->cursor_offset;
 	extent.size = read_header(segment, extent.offset, true).size;
-	TempIODecode(segment, segment->cursor_frame, extent, true, block);
+	TempReadFrame(segment, segment->cursor_frame, extent, true, block);
 
 	segment->cursor_offset += extent.size;
 	segment->cursor_frame++;
@@ -123,7 +123,7 @@ TempChainAppend(TempSegment *segment, const char *content, uint32 length)
 								 &extent.size);
 	TempFrameSeal(frame, TempSegmentAddress(segment, segment->nframes),
 				  segment->last_size);
-	TempIOWrite(segment, frame, extent);
+	TempWriteExtent(segment, frame, extent);
 
 	segment->nframes++;
 	segment->end += extent.size;
@@ -162,7 +162,7 @@ TempChainList(TempSegment *segment, TempExtent *extents)
 		TempFrameHeader header = read_header(segment, offset, true);
 
 		if (header.prev_size != prev_size)
-			TempIOReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
+			TempSegmentReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
 		extents[frameno] = (TempExtent) {offset, header.size};
 		offset += header.size;
 		prev_size = header.size;
@@ -171,5 +171,5 @@ TempChainList(TempSegment *segment, TempExtent *extents)
 	}
 
 	if (offset != segment->end)
-		TempIOReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
+		TempSegmentReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
 }

@@ -144,8 +144,8 @@ close_gaps(TempSegment *segment)
 		{
 			char		frame[TEMP_FRAME_MAX_SIZE];
 
-			TempIORead(segment, frame, *extent);
-			TempIOWrite(segment, frame, (TempExtent) {end, extent->size});
+			TempReadExtent(segment, frame, *extent);
+			TempWriteExtent(segment, frame, (TempExtent) {end, extent->size});
 			extent->offset = end;
 		}
 		end += extent->size;
@@ -200,7 +200,7 @@ TempMapRead(TempSegment *segment, uint32 frameno, char *block)
 	if (extent.size == 0)
 		memset(block, 0, BLCKSZ);
 	else
-		TempIODecode(segment, frameno, extent, false, block);
+		TempReadFrame(segment, frameno, extent, false, block);
 }
 
 void
@@ -222,7 +222,7 @@ TempMapWrite(TempSegment *segment, uint32 frameno, const char *content,
 	TempFrameSeal(frame, TempSegmentAddress(segment, frameno), 0);
 	extent.offset = find_room(segment, extent.size,
 							  Max(segment->size, frameno * BLCKSZ + length));
-	TempIOWrite(segment, frame, extent);
+	TempWriteExtent(segment, frame, extent);
 
 	segment->map[frameno] = extent;
 	segment->end = Max(segment->end, extent.offset + extent.size);

@@ -30,6 +30,7 @@ TempSegmentCreate(MemoryContext context, File file, const TempSegment *like)
 	segment->file = file;
 	segment->path_hash = TempCompressionHashPath(FilePathName(file));
 	segment->id = ++last_id;
+	FileNoteLogicalSize(file, 0);
 	if (like)
 		segment->compressor = like->compressor;
 	else
@@ -206,7 +207,7 @@ TempSegmentTruncate(TempSegment *segment, off_t size)
 		TempMapTruncate(segment, nframes);
 	else
 		TempChainTruncate(segment, nframes);
-	TempIOTruncate(segment, segment->end);
+	TempWriteEndAt(segment, segment->end);
 }
 
 /*

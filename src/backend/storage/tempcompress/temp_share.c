@@ -89,7 +89,7 @@ TempSegmentPublish(TempSegment *segment)
 		trailer.map_bytes = segment->nframes * sizeof(TempExtent);
 		trailer.map_checksum = checksum_in_file(segment->path_hash, segment->map,
 												trailer.map_bytes);
-		TempIOWrite(segment, segment->map,
+		TempWriteExtent(segment, segment->map,
 					(TempExtent) {segment->end, trailer.map_bytes});
 	}
 	else
@@ -97,8 +97,8 @@ TempSegmentPublish(TempSegment *segment)
 	trailer.checksum = trailer_checksum(segment->path_hash, &trailer);
 
 	extent = (TempExtent) {segment->end + trailer.map_bytes, sizeof(trailer)};
-	TempIOWrite(segment, &trailer, extent);
-	TempIOTruncate(segment, extent.offset + extent.size);
+	TempWriteExtent(segment, &trailer, extent);
+	TempWriteEndAt(segment, extent.offset + extent.size);
 
 	segment->published = true;
 }
@@ -115,11 +115,11 @@ read_trailer(TempSegment *segment, TempTrailer *trailer)
 				errmsg("could not seek to end of file \"%s\": %m",
 					   FilePathName(segment->file)));
 	if (file_size < sizeof(TempTrailer))
-		TempIOReportError(segment, TEMP_FRAME_TRUNCATED, file_size);
+		TempSegmentReportError(segment, TEMP_FRAME_TRUNCATED, file_size);
 
-	TempIORead(segment, trailer, extent);
+	TempReadExtent(segment, trailer, extent);
 	if (!trailer_is_valid(segment->path_hash, trailer, file_size))
-		TempIOReportError(segment, TEMP_FRAME_BAD_CHECKSUM, extent.offset);
+		TempSegmentReportError(segment, TEMP_FRAME_BAD_CHECKSUM, extent.offset);
 	segment->file_size = file_size;
 }
 
@@ -142,11 +142,11 @@ TempSegmentOpen(MemoryContext context, File file)
 	{
 		segment->map = MemoryContextAlloc(context, trailer.map_bytes);
 		segment->map_capacity = trailer.nframes;
-		TempIORead(segment, segment->map,
+		TempReadExtent(segment, segment->map,
 				   (TempExtent) {trailer.end, trailer.map_bytes});
 		if (trailer.map_checksum !=
 			checksum_in_file(segment->path_hash, segment->map, trailer.map_bytes))
-			TempIOReportError(segment, TEMP_FRAME_BAD_CHECKSUM, trailer.end);
+			TempSegmentReportError(segment, TEMP_FRAME_BAD_CHECKSUM, trailer.end);
 	}
 
 	return segment;
