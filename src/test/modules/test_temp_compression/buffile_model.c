@@ -173,7 +173,7 @@ random_read(Model *model)
 static void
 discard_and_rewrite(Model *model)
 {
-	int			nblocks = Min(1 + pick(model, 8), model->size / BLCKSZ);
+	int			nblocks = pick(model, Min(8, model->size / BLCKSZ));
 	int			first = pick(model, model->size / BLCKSZ - nblocks);
 
 	flush(model->file);

@@ -65,7 +65,7 @@ mutate(char *frame, int size)
 {
 	TempFrameHeader header;
 	int			position = random_up_to(&rng, size - 1);
-	int			span = Min(size - position, 1 + random_up_to(&rng, 16));
+	int			span = 1 + random_up_to(&rng, Min(size - position - 1, 16));
 
 	memcpy(&header, frame, sizeof(header));
 
