@@ -110,9 +110,9 @@ for my $kind (sort keys %spills)
 		is($output, $expected, "$kind, $method: same answer");
 		cmp_ok($stored, '<', 0.8 * $logical, "$kind, $method: smaller files");
 
-		# How workers divide the rows is a matter of chance.
+		# Chance decides how workers divide the rows, and how GiST breaks ties.
 		is($logical, $plain, "$kind, $method: logical size is logged")
-		  unless $kind =~ /parallel/;
+		  unless $kind =~ /parallel|buffered/;
 	}
 }
 
