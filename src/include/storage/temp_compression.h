@@ -20,9 +20,13 @@ typedef struct TempCompressor
 {
 	TempCompressionMethod method;
 	int			level;
+	bool		is_private;		/* will only this process read the file? */
 	bool		tried;			/* has the codec seen any frame yet? */
 	uint8		misses;			/* attempts in a row that saved nothing */
 	uint8		skip;			/* frames to store before the next attempt */
+	uint8		dictionary;		/* the one in use, or 0 */
+	uint8		dictionary_tried;	/* the newest that has been considered */
+	uint16		last_size;		/* of the last full block's frame, or 0 */
 } TempCompressor;
 
 /* The growth of compressed files, for EXPLAIN. */
@@ -44,7 +48,8 @@ extern const char *TempCompressionMethodName(TempCompressionMethod method);
 extern uint32 TempCompressionHashPath(const char *path);
 
 extern void TempCompressorInit(TempCompressor *compressor,
-							   TempCompressionMethod method, int level);
+							   TempCompressionMethod method, int level,
+							   bool is_private);
 extern char *TempCompressorEncode(TempCompressor *compressor,
 								  const char *content, uint32 length,
 								  uint32 *size);

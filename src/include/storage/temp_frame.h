@@ -23,6 +23,14 @@ typedef enum TempCompressionMethod
 
 #define NUM_TEMP_COMPRESSION_METHODS (TEMP_COMPRESSION_ZSTD + 1)
 
+/* How to compress one frame. */
+typedef struct TempCodec
+{
+	TempCompressionMethod method;
+	int			level;			/* zstd's level, or LZ4's acceleration */
+	int			dictionary;		/* for zstd; 0 for none */
+} TempCodec;
+
 /* Frames lie at any byte offset, so access a header with memcpy(). */
 typedef struct TempFrameHeader
 {
@@ -30,7 +38,8 @@ typedef struct TempFrameHeader
 	uint16		size;			/* stored bytes, this header included */
 	uint16		length;			/* bytes of content, 1 to BLCKSZ */
 	uint16		prev_size;		/* size of the frame before, in a chain */
-	uint16		method;			/* a TempCompressionMethod */
+	uint8		method;			/* a TempCompressionMethod */
+	uint8		dictionary;		/* see temp_dictionary.h; 0 for none */
 } TempFrameHeader;
 
 #define TEMP_FRAME_HEADER_SIZE	((uint32) sizeof(TempFrameHeader))
@@ -57,7 +66,7 @@ typedef enum TempFrameStatus
 } TempFrameStatus;
 
 extern uint32 TempFrameEncode(char *frame, const char *content, uint32 length,
-							  TempCompressionMethod method, int level);
+							  TempCodec codec);
 extern void TempFrameSeal(char *frame, TempFrameAddress address,
 						  uint32 prev_size);
 extern TempFrameStatus TempFrameReadHeader(const char *frame, size_t available,

@@ -28,8 +28,9 @@ typedef struct TempSegment TempSegment;
 
 /* in temp_segment.c */
 extern TempSegment *TempSegmentCreate(MemoryContext context, File file,
-									  const TempSegment *like);
+									  bool is_private, const TempSegment *like);
 extern void TempSegmentFree(TempSegment *segment);
+extern void TempSegmentFileClosed(File file);
 extern int	TempSegmentRead(TempSegment *segment, char *block, off_t offset);
 extern void TempSegmentWrite(TempSegment *segment, const char *data,
 							 int length, off_t offset);
@@ -41,9 +42,6 @@ extern void TempSegmentDiscard(TempSegment *segment, off_t offset);
 extern void TempSegmentPublish(TempSegment *segment);
 extern TempSegment *TempSegmentOpen(MemoryContext context, File file);
 extern off_t TempSegmentPeekSize(const char *path);
-
-/* in temp_write.c */
-extern void TempSegmentFileClosed(File file);
 
 /* in fd.c */
 extern void FileNoteLogicalSize(File file, off_t size);

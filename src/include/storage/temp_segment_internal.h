@@ -144,5 +144,6 @@ extern void TempWriteExtent(TempSegment *segment, const void *data,
 							TempExtent extent);
 extern void TempWriteSettle(TempSegment *segment, uint32 end);
 extern void TempWriteEndAt(TempSegment *segment, uint32 file_size);
+extern void TempWriteAbandon(File file);
 
 #endif							/* TEMP_SEGMENT_INTERNAL_H */

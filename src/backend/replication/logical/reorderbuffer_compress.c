@@ -40,7 +40,8 @@ frame_address(const char *path, off_t offset)
 void
 SpillWriterInit(SpillWriter *writer, TempCompressionMethod method)
 {
-	TempCompressorInit(&writer->compressor, method, temp_file_compression_level);
+	TempCompressorInit(&writer->compressor, method, temp_file_compression_level,
+					   false);
 	writer->length = 0;
 }
 

@@ -8,6 +8,7 @@ OBJS = \
 	temp_cache.o \
 	temp_chain.o \
 	temp_compression.o \
+	temp_dictionary.o \
 	temp_frame.o \
 	temp_map.o \
 	temp_read.o \

@@ -4,6 +4,7 @@ backend_sources += files(
   'temp_cache.c',
   'temp_chain.c',
   'temp_compression.c',
+  'temp_dictionary.c',
   'temp_frame.c',
   'temp_map.c',
   'temp_read.c',

@@ -16,11 +16,19 @@
 
 #include "common/hashfn.h"
 #include "storage/temp_compression.h"
+#include "storage/temp_dictionary.h"
 #include "utils/guc.h"
 
 /* This many misses in a row are forgiven; then 1, 2, 4... frames are skipped. */
 #define FORGIVEN_MISSES		2
 #define MAX_MISSES			(FORGIVEN_MISSES + 7)
+
+/* Where blocks stay larger than this, a thorough search by LZ4 gains little. */
+#define LZ4_HURRY_ABOVE		(BLCKSZ * 3 / 4)
+#define LZ4_HURRY_ACCELERATION 4
+
+/* Only where blocks become smaller than this does a zstd dictionary pay. */
+#define DICTIONARY_BELOW	(BLCKSZ / 4)
 
 const struct config_enum_entry temp_file_compression_options[] = {
 	{"none", TEMP_COMPRESSION_NONE, false},
@@ -68,9 +76,12 @@ TempCompressionHashPath(const char *path)
 
 void
 TempCompressorInit(TempCompressor *compressor, TempCompressionMethod method,
-				   int level)
+				   int level, bool is_private)
 {
-	*compressor = (TempCompressor) {.method = method,.level = level};
+	memset(compressor, 0, sizeof(*compressor));
+	compressor->method = method;
+	compressor->level = level;
+	compressor->is_private = is_private;
 }
 
 static void
@@ -97,6 +108,53 @@ note_attempt(TempCompressor *compressor, bool compressed)
 }
 
 /*
+ * Try each new dictionary on one of the file's blocks, and switch to it if it
+ * does better.  "frame" is scratch space.
+ */
+static void
+choose_dictionary(TempCompressor *compressor, const char *block, char *frame)
+{
+	TempCodec	current = {compressor->method, compressor->level, compressor->dictionary};
+	TempCodec	candidate = current;
+
+	candidate.dictionary = TempDictionaryNewest(compressor->level);
+	if (candidate.dictionary > compressor->dictionary_tried)
+	{
+		uint32		size = TempFrameEncode(frame, block, BLCKSZ, current);
+
+		/* A tie goes to the dictionary, which is faster. */
+		if (TempFrameEncode(frame, block, BLCKSZ, candidate) <= size + size / 32)
+			compressor->dictionary = candidate.dictionary;
+		compressor->dictionary_tried = candidate.dictionary;
+	}
+	else if (compressor->dictionary == 0)
+		TempDictionaryOffer(block, compressor->level);
+}
+
+/*
+ * Suit the codec to what the file's last block was like.
+ */
+static TempCodec
+choose_codec(TempCompressor *compressor, const char *content, uint32 length,
+			 char *frame)
+{
+	TempCodec	codec = {compressor->method, compressor->level, 0};
+
+	if (codec.method == TEMP_COMPRESSION_LZ4)
+		codec.level = compressor->last_size > LZ4_HURRY_ABOVE ?
+			LZ4_HURRY_ACCELERATION : 1;
+	else if (codec.method == TEMP_COMPRESSION_ZSTD && compressor->is_private &&
+			 compressor->last_size > 0 && compressor->last_size < DICTIONARY_BELOW)
+	{
+		if (length == BLCKSZ)
+			choose_dictionary(compressor, content, frame);
+		codec.dictionary = compressor->dictionary;
+	}
+
+	return codec;
+}
+
+/*
  * Make an unsealed frame, sparing the codec while the file's content does not
  * compress.  The result is valid until the next call for any file.
  */
@@ -110,12 +168,14 @@ TempCompressorEncode(TempCompressor *compressor, const char *content,
 	{
 		compressor->skip--;
 		*size = TempFrameEncode(frame, content, length,
-								TEMP_COMPRESSION_NONE, 0);
+								(TempCodec) {TEMP_COMPRESSION_NONE});
 	}
 	else
 	{
 		*size = TempFrameEncode(frame, content, length,
-								compressor->method, compressor->level);
+								choose_codec(compressor, content, length, frame));
+		if (length == BLCKSZ)
+			compressor->last_size = *size;
 		note_attempt(compressor, *size < TEMP_FRAME_HEADER_SIZE + length);
 	}
 

@@ -28,6 +28,7 @@
 
 #include "common/pg_lzcompress.h"
 #include "port/pg_crc32c.h"
+#include "storage/temp_dictionary.h"
 #include "storage/temp_frame.h"
 
 /* A smaller saving than one part in this many is not worth decompressing. */
@@ -60,20 +61,20 @@ static ZSTD_DCtx *zstd_decompressor;
  */
 static uint32
 compress_payload(char *payload, const char *content, uint32 length,
-				 TempCompressionMethod method, int level)
+				 TempCodec codec)
 {
 	const int	room pg_attribute_unused() =
 		TEMP_FRAME_BUFFER_SIZE - TEMP_FRAME_HEADER_SIZE;
 	int			size = 0;
 
-	if (method == TEMP_COMPRESSION_PGLZ)
+	if (codec.method == TEMP_COMPRESSION_PGLZ)
 		size = pglz_compress(content, length, payload, &pglz_strategy);
 #ifdef USE_LZ4
-	else if (method == TEMP_COMPRESSION_LZ4)
-		size = LZ4_compress_default(content, payload, length, room);
+	else if (codec.method == TEMP_COMPRESSION_LZ4)
+		size = LZ4_compress_fast(content, payload, length, room, codec.level);
 #endif
 #ifdef USE_ZSTD
-	else if (method == TEMP_COMPRESSION_ZSTD)
+	else if (codec.method == TEMP_COMPRESSION_ZSTD)
 	{
 		size_t		result;
 
@@ -81,8 +82,13 @@ compress_payload(char *payload, const char *content, uint32 length,
 			zstd_compressor = ZSTD_createCCtx();
 		if (zstd_compressor == NULL)
 			return 0;
-		result = ZSTD_compressCCtx(zstd_compressor, payload, room,
-								   content, length, level);
+		if (codec.dictionary == 0)
+			result = ZSTD_compressCCtx(zstd_compressor, payload, room,
+									   content, length, codec.level);
+		else
+			result = ZSTD_compress_usingCDict(zstd_compressor, payload, room,
+											  content, length,
+											  TempDictionaryForCompression(codec.dictionary));
 		size = ZSTD_isError(result) ? 0 : result;
 	}
 #endif
@@ -117,8 +123,9 @@ decompress_payload(const TempFrameHeader *header, const char *payload,
 			zstd_decompressor = ZSTD_createDCtx();
 		if (zstd_decompressor == NULL)
 			return TEMP_FRAME_NO_MEMORY;
-		result = ZSTD_decompressDCtx(zstd_decompressor, content, header->length,
-									 payload, size);
+		result = ZSTD_decompress_usingDDict(zstd_decompressor, content,
+											header->length, payload, size,
+											TempDictionaryForDecompression(header->dictionary));
 		length = ZSTD_isError(result) ? -1 : (int) result;
 	}
 #endif
@@ -162,20 +169,24 @@ frame_checksum(const char *frame, uint32 size, TempFrameAddress address)
  */
 uint32
 TempFrameEncode(char *frame, const char *content, uint32 length,
-				TempCompressionMethod method, int level)
+				TempCodec codec)
 {
 	char	   *payload = frame + TEMP_FRAME_HEADER_SIZE;
-	TempFrameHeader header = {.length = length,.method = method};
+	TempFrameHeader header = {.length = length};
 	uint32		size;
 
 	Assert(length > 0 && length <= BLCKSZ);
 
-	size = compress_payload(payload, content, length, method, level);
+	size = compress_payload(payload, content, length, codec);
 	if (size == 0 || size >= length - length / MIN_SAVING_DIVISOR)
 	{
 		memcpy(payload, content, length);
 		size = length;
-		header.method = TEMP_COMPRESSION_NONE;
+	}
+	else
+	{
+		header.method = codec.method;
+		header.dictionary = codec.dictionary;
 	}
 	header.size = TEMP_FRAME_HEADER_SIZE + size;
 	memcpy(frame, &header, sizeof(header));

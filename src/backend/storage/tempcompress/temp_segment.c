@@ -15,14 +15,19 @@
  */
 #include "postgres.h"
 
+#include "storage/temp_dictionary.h"
 #include "storage/temp_segment_internal.h"
+
+static int64 open_segments;
 
 /*
  * Start a segment in an empty file.  It is compressed in the same way as
- * "like", or as the settings say if that is NULL.
+ * "like", or as the settings say if that is NULL.  Only a segment that is not
+ * private can be published.
  */
 TempSegment *
-TempSegmentCreate(MemoryContext context, File file, const TempSegment *like)
+TempSegmentCreate(MemoryContext context, File file, bool is_private,
+				  const TempSegment *like)
 {
 	static uint64 last_id = 0;
 	TempSegment *segment = MemoryContextAllocZero(context, sizeof(TempSegment));
@@ -30,12 +35,15 @@ TempSegmentCreate(MemoryContext context, File file, const TempSegment *like)
 	segment->file = file;
 	segment->path_hash = TempCompressionHashPath(FilePathName(file));
 	segment->id = ++last_id;
-	FileNoteLogicalSize(file, 0);
 	if (like)
 		segment->compressor = like->compressor;
 	else
 		TempCompressorInit(&segment->compressor, temp_file_compression,
-						   temp_file_compression_level);
+						   temp_file_compression_level, is_private);
+
+	/* From now on, fd.c will call TempSegmentFileClosed(). */
+	FileNoteLogicalSize(file, 0);
+	open_segments++;
 
 	return segment;
 }
@@ -53,6 +61,18 @@ TempSegmentFree(TempSegment *segment)
 	if (segment->map)
 		pfree(segment->map);
 	pfree(segment);
+}
+
+/*
+ * Release what a segment holds outside its memory context.  Unlike
+ * TempSegmentFree(), this is sure to be called, even after an error.
+ */
+void
+TempSegmentFileClosed(File file)
+{
+	TempWriteAbandon(file);
+	if (--open_segments == 0)
+		TempDictionaryForgetAll();
 }
 
 /*

@@ -74,6 +74,8 @@ TempSegmentPublish(TempSegment *segment)
 	TempTrailer trailer = {0};
 	TempExtent	extent;
 
+	Assert(!segment->compressor.is_private);
+
 	if (segment->published)
 		return;
 
@@ -126,12 +128,12 @@ read_trailer(TempSegment *segment, TempTrailer *trailer)
 TempSegment *
 TempSegmentOpen(MemoryContext context, File file)
 {
-	TempSegment *segment = TempSegmentCreate(context, file, NULL);
+	TempSegment *segment = TempSegmentCreate(context, file, false, NULL);
 	TempTrailer trailer;
 
 	read_trailer(segment, &trailer);
 
-	TempCompressorInit(&segment->compressor, trailer.method, trailer.level);
+	TempCompressorInit(&segment->compressor, trailer.method, trailer.level, false);
 	segment->published = true;
 	segment->size = trailer.size;
 	segment->nframes = trailer.nframes;

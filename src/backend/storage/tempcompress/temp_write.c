@@ -246,7 +246,7 @@ TempWriteEndAt(TempSegment *segment, uint32 file_size)
  * Give back the buffer of a File that is being closed, writing nothing.
  */
 void
-TempSegmentFileClosed(File file)
+TempWriteAbandon(File file)
 {
 	for (int i = 0; i < MAX_BUFFERS; i++)
 	{

@@ -12,7 +12,7 @@ OBJS = \
 EXTENSION = test_temp_compression
 DATA = test_temp_compression--1.0.sql
 
-REGRESS = settings buffile explain
+REGRESS = settings buffile explain_temp
 TAP_TESTS = 1
 
 EXTRA_INSTALL = contrib/amcheck
@@ -29,6 +29,7 @@ export REGRESS_SHLIB
 
 # The decoder is compiled again, so that only it needs the sanitizers.
 fuzz_temp_frame$(X): fuzz_temp_frame.c \
+		$(top_srcdir)/src/backend/storage/tempcompress/temp_dictionary.c \
 		$(top_srcdir)/src/backend/storage/tempcompress/temp_frame.c \
 		$(top_srcdir)/src/common/pg_lzcompress.c | submake-libpgport
 	$(CC) $(CFLAGS) -fsanitize=address,undefined -fno-sanitize-recover=all \

@@ -20,6 +20,7 @@
 #include "postgres_fe.h"
 
 #include "sample_data.h"
+#include "storage/temp_dictionary.h"
 #include "storage/temp_frame.h"
 
 #define MUTANTS_PER_FRAME 50
@@ -88,6 +89,7 @@ mutate(char *frame, int size)
 			break;
 		default:
 			header.method = random_up_to(&rng, NUM_TEMP_COMPRESSION_METHODS);
+			header.dictionary = random_up_to(&rng, MAX_TEMP_DICTIONARIES + 1);
 			break;
 	}
 
@@ -102,6 +104,7 @@ fuzz_one_frame(void)
 	static char frame[TEMP_FRAME_BUFFER_SIZE];
 	static char mutant[TEMP_FRAME_BUFFER_SIZE];
 	int			length = random_up_to(&rng, 1) ? BLCKSZ : 1 + random_up_to(&rng, BLCKSZ - 1);
+	TempCodec	codec = {.level = 1};
 	TempFrameAddress address;
 	int			size;
 
@@ -109,8 +112,11 @@ fuzz_one_frame(void)
 	address.position = pg_prng_uint32(&rng);
 	memset(content, 0, BLCKSZ);
 	fill_sample(&rng, content, length, random_up_to(&rng, SAMPLE_NOISE));
-	size = TempFrameEncode(frame, content, length,
-						   random_up_to(&rng, NUM_TEMP_COMPRESSION_METHODS - 1), 1);
+	TempDictionaryOffer(content, codec.level);
+	codec.method = random_up_to(&rng, NUM_TEMP_COMPRESSION_METHODS - 1);
+	if (codec.method == TEMP_COMPRESSION_ZSTD && random_up_to(&rng, 1))
+		codec.dictionary = TempDictionaryNewest(codec.level);
+	size = TempFrameEncode(frame, content, length, codec);
 	TempFrameSeal(frame, address, 0);
 	require(decode(frame, size, address, content) == TEMP_FRAME_OK,
 			"sound frame refused");

@@ -28,6 +28,7 @@ fuzz_sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 fuzz_temp_frame = executable('fuzz_temp_frame',
   files(
     'fuzz_temp_frame.c',
+    '../../../backend/storage/tempcompress/temp_dictionary.c',
     '../../../backend/storage/tempcompress/temp_frame.c',
     '../../../common/pg_lzcompress.c',
   ),
@@ -46,7 +47,7 @@ tests += {
     'sql': [
       'settings',
       'buffile',
-      'explain',
+      'explain_temp',
     ],
   },
   'tap': {

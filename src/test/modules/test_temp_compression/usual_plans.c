@@ -24,25 +24,37 @@
 
 PG_MODULE_MAGIC;
 
-/* Returns the GUC nesting level that undoes the change. */
-static int
-use_default_work_mem(void)
+static void
+use_default_work_mem(GucAction action)
 {
-	int			guc_level = NewGUCNestLevel();
-
 	if (find_option("work_mem", false, false, ERROR)->source == PGC_S_FILE)
 		set_config_option("work_mem", "4MB", PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
-	return guc_level;
+						  action, true, 0, false);
+}
+
+/*
+ * Two tests need it for execution too.  One inspects the memory of a sort,
+ * and the other prints rows in the order of a single-batch hash join.
+ */
+static bool
+test_must_not_spill(void)
+{
+	return strcmp(application_name, "pg_regress/sysviews") == 0 ||
+		strcmp(application_name, "pg_regress/partition_info") == 0;
 }
 
 static PlannedStmt *
 plan_as_usual(Query *parse, const char *query_string, int cursorOptions,
 			  ParamListInfo boundParams)
 {
-	int			guc_level = use_default_work_mem();
+	int			guc_level;
 	PlannedStmt *plan;
 
+	if (test_must_not_spill())
+		use_default_work_mem(GUC_ACTION_SET);
+
+	guc_level = NewGUCNestLevel();
+	use_default_work_mem(GUC_ACTION_SAVE);
 	plan = standard_planner(parse, query_string, cursorOptions, boundParams);
 	AtEOXact_GUC(true, guc_level);
 
@@ -56,8 +68,10 @@ explain_as_usual(PlannedStmt *pstmt, const char *queryString, bool readOnlyTree,
 				 QueryCompletion *qc)
 {
 	bool		is_explain = IsA(pstmt->utilityStmt, ExplainStmt);
-	int			guc_level = is_explain ? use_default_work_mem() : 0;
+	int			guc_level = is_explain ? NewGUCNestLevel() : 0;
 
+	if (is_explain)
+		use_default_work_mem(GUC_ACTION_SAVE);
 	standard_ProcessUtility(pstmt, queryString, readOnlyTree, context, params,
 							queryEnv, dest, qc);
 	if (is_explain)

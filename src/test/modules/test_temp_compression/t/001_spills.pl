@@ -144,6 +144,15 @@ if (grep { $_ eq 'zstd' } @methods)
 	} (-50, 6);
 
 	cmp_ok($small, '<', $fast, 'a higher zstd level gives smaller files');
+
+	# A join this large and repetitive is mostly compressed with dictionaries.
+	my $large_join = q{SET work_mem = '1MB'; SET enable_mergejoin = off;
+		WITH c AS NOT MATERIALIZED
+		  (SELECT id, repeat(body, 12) AS body FROM t OFFSET 0)
+		SELECT sum(hashtext(a.body || b.body)) FROM c a JOIN c b USING (id)};
+	is( (run_spill('zstd', $large_join))[0],
+		(run_spill('none', $large_join))[0],
+		'zstd with dictionaries: same answer');
 }
 
 done_testing();

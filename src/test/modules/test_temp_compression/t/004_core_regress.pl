@@ -25,7 +25,6 @@ for my $method (split ' ', $ENV{PG_TEST_TEMP_COMPRESSION} || $default_method)
 shared_preload_libraries = test_temp_compression
 temp_file_compression = $method
 work_mem = 64kB
-maintenance_work_mem = 1MB
 log_temp_files = 0
 log_statement = none
 max_prepared_transactions = 10
