@@ -4,7 +4,7 @@ package Bench::Spills;
 use strict;
 use warnings FATAL => 'all';
 
-use List::Util qw(pairmap);
+use List::Util qw(pairs);
 
 my $join = 'SELECT * FROM a JOIN b USING (id)';
 my $noise = "SELECT string_agg(sha512(int8send(id * 16 + i)), '') FROM generate_series(0, 15) i";
@@ -63,21 +63,20 @@ sub spill
 			 VACUUM ANALYZE $table");
 	}
 	my ($seconds, $spilled) = $db->seconds_and_spill("EXPLAIN (ANALYZE, TIMING OFF) $spill->{query}");
+	die "the query does not spill at this scale\n" unless $spilled;
 	return ('query, s' => $seconds, 'temporary files, MB' => $spilled);
 }
 
 sub experiments
 {
-	return pairmap
-	{
-		my $spill = $b;
+	return map {
+		my ($name, $spill) = @$_;
 		+{
-			name => $a,
+			name => $name,
 			run => sub { spill($_[0], $spill) },
 			settings => { work_mem => '4MB', enable_mergejoin => 'off' }
 		}
-	}
-	@spills;
+	} pairs @spills;
 }
 
 1;
