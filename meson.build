@@ -13,17 +13,16 @@ options = []
 
 foreach name : ['prefix', 'bindir', 'libdir', 'datadir', 'includedir', 'mandir',
                 'localedir', 'sysconfdir', 'debug', 'optimization', 'werror',
-                'warning_level', 'auto_features', 'b_coverage', 'b_lto', 'b_sanitize']
-  value = get_option(name)
-  if name == 'auto_features'
-    value = value.enabled() ? 'enabled' : value.disabled() ? 'disabled' : 'auto'
-  endif
-  options += '-D@0@=@1@'.format(name, value)
-endforeach
-
-foreach name : ['c_args', 'c_link_args', 'pkg_config_path']
+                'warning_level', 'b_coverage', 'b_lto', 'b_sanitize',
+                'c_args', 'c_link_args', 'pkg_config_path']
   options += '-D@0@=@1@'.format(name, get_option(name))
 endforeach
+
+if get_option('auto_features').enabled()
+  options += '-Dauto_features=enabled'
+elif get_option('auto_features').disabled()
+  options += '-Dauto_features=disabled'
+endif
 
 foreach name : run_command(driver, 'list-options', check: true).stdout().split()
   if get_option(name) != ''
