@@ -23,7 +23,7 @@ typedef struct TempCompressor
 	bool		is_private;		/* will only this process read the file? */
 	bool		tried;			/* has the codec seen any frame yet? */
 	uint8		misses;			/* attempts in a row that saved nothing */
-	uint8		skip;			/* frames to store before the next attempt */
+	uint16		skip;			/* frames to store before the next attempt */
 	uint8		dictionary;		/* the one in use, or 0 */
 	uint8		dictionary_tried;	/* the newest that has been considered */
 	uint16		last_size;		/* of the last full block's frame, or 0 */

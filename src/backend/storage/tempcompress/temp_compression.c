@@ -21,7 +21,8 @@
 
 /* This many misses in a row are forgiven; then 1, 2, 4... frames are skipped. */
 #define FORGIVEN_MISSES		2
-#define MAX_MISSES			(FORGIVEN_MISSES + 7)
+#define MAX_MISSES			(FORGIVEN_MISSES + 9)
+#define MAX_RECENT_MISSES	(FORGIVEN_MISSES + 5)
 
 /* Where blocks stay larger than this, a thorough search by LZ4 gains little. */
 #define LZ4_HURRY_ABOVE		(BLCKSZ * 3 / 4)
@@ -101,7 +102,7 @@ note_attempt(TempCompressor *compressor, bool compressed)
 		return;
 	}
 
-	recent_misses = Min(recent_misses + 1, MAX_MISSES);
+	recent_misses = Min(recent_misses + 1, MAX_RECENT_MISSES);
 	compressor->misses = Min(compressor->misses + 1, MAX_MISSES);
 	if (compressor->misses > FORGIVEN_MISSES)
 		compressor->skip = 1 << (compressor->misses - FORGIVEN_MISSES - 1);

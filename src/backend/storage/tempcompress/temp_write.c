@@ -5,8 +5,8 @@
  *
  * Appending a few hundred bytes, or a block that straddles the kernel's pages,
  * costs far more for each byte than appending an aligned block.  So a growing
- * file borrows a buffer, which holds back what lies beyond its last block
- * boundary.  The buffers come from a small pool, because a hash join may have
+ * file borrows a buffer, which holds back what lies beyond its last aligned
+ * write.  The buffers come from a small pool, because a hash join may have
  * too many files to give each its own.  A file that gets none writes directly.
  *
  * A buffer refers to the File alone, never to the TempSegment, whose memory can
@@ -28,18 +28,23 @@
 #include "utils/wait_event.h"
 
 /* The pool is also limited to half of work_mem. */
-#define MAX_BUFFERS 256
+#define MAX_POOL_BLOCKS 256
+#define MAX_BUFFERS		MAX_POOL_BLOCKS
+
+/* The first half of the pool goes out in larger buffers, which are faster. */
+#define LARGE_BUFFER_BLOCKS 4
 
 typedef struct WriteBuffer
 {
 	File		file;			/* 0 if the buffer is free */
-	TempExtent	pending;		/* never crosses a block boundary */
+	TempExtent	pending;		/* never crosses a multiple of "size" */
+	uint32		size;
 	uint64		last_used;
 	char	   *data;
 } WriteBuffer;
 
 static WriteBuffer buffers[MAX_BUFFERS];
-static int	buffers_in_use;
+static int	blocks_in_use;
 static MemoryContext buffer_context;
 
 /* Advances with each write that lengthens a file. */
@@ -95,7 +100,7 @@ buffer_of(const TempSegment *segment)
 }
 
 static WriteBuffer *
-add_buffer(void)
+add_buffer(int nblocks)
 {
 	WriteBuffer *buffer = buffers;
 
@@ -105,8 +110,9 @@ add_buffer(void)
 											   ALLOCSET_SMALL_SIZES);
 	while (buffer->file != 0)
 		buffer++;
-	buffer->data = MemoryContextAlloc(buffer_context, BLCKSZ);
-	buffers_in_use++;
+	buffer->size = nblocks * BLCKSZ;
+	buffer->data = MemoryContextAlloc(buffer_context, buffer->size);
+	blocks_in_use += nblocks;
 
 	return buffer;
 }
@@ -137,10 +143,16 @@ steal_buffer(const TempSegment *segment)
 static WriteBuffer *
 borrow_buffer(TempSegment *segment)
 {
-	int			limit = Min(MAX_BUFFERS, work_mem / 2 / (BLCKSZ / 1024));
+	int			limit = Min(MAX_POOL_BLOCKS, work_mem / 2 / (BLCKSZ / 1024));
 	WriteBuffer *buffer;
 
-	buffer = buffers_in_use < Max(limit, 1) ? add_buffer() : steal_buffer(segment);
+	if (blocks_in_use + LARGE_BUFFER_BLOCKS <= limit / 2)
+		buffer = add_buffer(LARGE_BUFFER_BLOCKS);
+	else if (blocks_in_use < Max(limit, 1))
+		buffer = add_buffer(1);
+	else
+		buffer = steal_buffer(segment);
+
 	if (buffer)
 	{
 		buffer->file = segment->file;
@@ -154,7 +166,7 @@ borrow_buffer(TempSegment *segment)
 static void
 append_through(WriteBuffer *buffer, const char *data, TempExtent extent)
 {
-	uint32		boundary = TYPEALIGN_DOWN(BLCKSZ, extent.offset + extent.size);
+	uint32		boundary = TYPEALIGN_DOWN(buffer->size, extent.offset + extent.size);
 	uint32		head = boundary > extent.offset ? boundary - extent.offset : 0;
 
 	if (buffer->pending.size == 0)
@@ -254,7 +266,7 @@ TempWriteAbandon(File file)
 		{
 			buffers[i].file = 0;
 			pfree(buffers[i].data);
-			buffers_in_use--;
+			blocks_in_use -= buffers[i].size / BLCKSZ;
 			return;
 		}
 	}
