@@ -51,7 +51,7 @@ InstrStartTemp(void)
 {
 	TempCompressionUsage outer = pgTempCompressionUsage;
 
-	pgTempCompressionUsage = (TempCompressionUsage) {0};
+	memset(&pgTempCompressionUsage, 0, sizeof(pgTempCompressionUsage));
 	return outer;
 }
 

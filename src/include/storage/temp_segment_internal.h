@@ -25,6 +25,14 @@ typedef struct TempExtent
 	uint32		size;
 } TempExtent;
 
+static inline TempExtent
+MakeTempExtent(uint32 offset, uint32 size)
+{
+	TempExtent	extent = {offset, size};
+
+	return extent;
+}
+
 typedef struct TempCache TempCache;
 typedef struct TempSpace TempSpace;
 
@@ -63,7 +71,9 @@ struct TempSegment
 static inline TempFrameAddress
 TempSegmentAddress(const TempSegment *segment, uint32 frameno)
 {
-	return (TempFrameAddress) {segment->path_hash, frameno};
+	TempFrameAddress address = {segment->path_hash, frameno};
+
+	return address;
 }
 
 /* track_io_timing covers the system calls, not the codecs. */
@@ -131,12 +141,12 @@ extern bool TempSpaceTake(TempSpace *space, uint32 size, uint32 *offset);
 
 /* temp_read.c */
 pg_noreturn extern void TempSegmentReportError(const TempSegment *segment,
-										  TempFrameStatus status, uint32 offset);
+											   TempFrameStatus status, uint32 offset);
 extern void TempReadExtent(TempSegment *segment, void *data, TempExtent extent);
 extern const char *TempReadView(TempSegment *segment, TempExtent extent,
-							  bool read_ahead);
+								bool read_ahead);
 extern void TempReadFrame(TempSegment *segment, uint32 frameno,
-						 TempExtent extent, bool read_ahead, char *block);
+						  TempExtent extent, bool read_ahead, char *block);
 extern void TempReadForget(const TempSegment *segment);
 
 /* temp_write.c */

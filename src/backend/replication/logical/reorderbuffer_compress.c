@@ -34,7 +34,9 @@ struct SpillReader
 static TempFrameAddress
 frame_address(const char *path, off_t offset)
 {
-	return (TempFrameAddress) {TempCompressionHashPath(path), (uint32) offset};
+	TempFrameAddress address = {TempCompressionHashPath(path), (uint32) offset};
+
+	return address;
 }
 
 void

@@ -163,7 +163,7 @@ TempChainList(TempSegment *segment, TempExtent *extents)
 
 		if (header.prev_size != prev_size)
 			TempSegmentReportError(segment, TEMP_FRAME_BAD_HEADER, offset);
-		extents[frameno] = (TempExtent) {offset, header.size};
+		extents[frameno] = MakeTempExtent(offset, header.size);
 		offset += header.size;
 		prev_size = header.size;
 

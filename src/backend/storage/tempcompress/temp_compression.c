@@ -167,9 +167,10 @@ TempCompressorEncode(TempCompressor *compressor, const char *content,
 
 	if (compressor->skip > 0)
 	{
+		TempCodec	none = {TEMP_COMPRESSION_NONE};
+
 		compressor->skip--;
-		*size = TempFrameEncode(frame, content, length,
-								(TempCodec) {TEMP_COMPRESSION_NONE});
+		*size = TempFrameEncode(frame, content, length, none);
 	}
 	else
 	{

@@ -75,7 +75,7 @@ extend_map(TempSegment *segment, uint32 nframes)
 		segment->map_capacity = capacity;
 	}
 	while (segment->nframes < nframes)
-		segment->map[segment->nframes++] = (TempExtent) {0, 0};
+		segment->map[segment->nframes++] = MakeTempExtent(0, 0);
 }
 
 /*
@@ -116,7 +116,7 @@ find_gaps(TempSegment *segment)
 	{
 		TempExtent	extent = segment->map[frames[i]];
 
-		TempSpaceAdd(segment->space, (TempExtent) {end, extent.offset - end});
+		TempSpaceAdd(segment->space, MakeTempExtent(end, extent.offset - end));
 		end = extent.offset + extent.size;
 	}
 	segment->end = end;
@@ -145,7 +145,7 @@ close_gaps(TempSegment *segment)
 			char		frame[TEMP_FRAME_MAX_SIZE];
 
 			TempReadExtent(segment, frame, *extent);
-			TempWriteExtent(segment, frame, (TempExtent) {end, extent->size});
+			TempWriteExtent(segment, frame, MakeTempExtent(end, extent->size));
 			extent->offset = end;
 		}
 		end += extent->size;
@@ -236,7 +236,7 @@ TempMapErase(TempSegment *segment, uint32 frameno)
 {
 	TempExtent	extent = segment->map[frameno];
 
-	segment->map[frameno] = (TempExtent) {0, 0};
+	segment->map[frameno] = MakeTempExtent(0, 0);
 	if (segment->space)
 		TempSpaceRelease(segment->space, extent);
 }

@@ -27,7 +27,7 @@ static char window[WINDOW_SIZE];
 
 void
 TempSegmentReportError(const TempSegment *segment, TempFrameStatus status,
-				  uint32 offset)
+					   uint32 offset)
 {
 	TempFrameReportError(status, FilePathName(segment->file), offset);
 }
@@ -107,7 +107,7 @@ TempReadView(TempSegment *segment, TempExtent extent, bool read_ahead)
  */
 void
 TempReadFrame(TempSegment *segment, uint32 frameno, TempExtent extent,
-			 bool read_ahead, char *block)
+			  bool read_ahead, char *block)
 {
 	TempFrameStatus status;
 

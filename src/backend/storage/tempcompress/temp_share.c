@@ -92,13 +92,13 @@ TempSegmentPublish(TempSegment *segment)
 		trailer.map_checksum = checksum_in_file(segment->path_hash, segment->map,
 												trailer.map_bytes);
 		TempWriteExtent(segment, segment->map,
-					(TempExtent) {segment->end, trailer.map_bytes});
+						MakeTempExtent(segment->end, trailer.map_bytes));
 	}
 	else
 		trailer.last_size = segment->last_size;
 	trailer.checksum = trailer_checksum(segment->path_hash, &trailer);
 
-	extent = (TempExtent) {segment->end + trailer.map_bytes, sizeof(trailer)};
+	extent = MakeTempExtent(segment->end + trailer.map_bytes, sizeof(trailer));
 	TempWriteExtent(segment, &trailer, extent);
 	TempWriteEndAt(segment, extent.offset + extent.size);
 
@@ -145,7 +145,7 @@ TempSegmentOpen(MemoryContext context, File file)
 		segment->map = MemoryContextAlloc(context, trailer.map_bytes);
 		segment->map_capacity = trailer.nframes;
 		TempReadExtent(segment, segment->map,
-				   (TempExtent) {trailer.end, trailer.map_bytes});
+					   MakeTempExtent(trailer.end, trailer.map_bytes));
 		if (trailer.map_checksum !=
 			checksum_in_file(segment->path_hash, segment->map, trailer.map_bytes))
 			TempSegmentReportError(segment, TEMP_FRAME_BAD_CHECKSUM, trailer.end);

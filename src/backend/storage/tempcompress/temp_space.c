@@ -64,7 +64,11 @@ TempSpaceFree(TempSpace *space)
 void
 TempSpaceReset(TempSpace *space)
 {
-	*space = (TempSpace) {.gaps = space->gaps,.capacity = space->capacity,.nused = 1};
+	space->nused = 1;
+	space->spare = END_OF_LIST;
+	space->ngaps = 0;
+	space->released = 0;
+	memset(space->lists, END_OF_LIST, sizeof(space->lists));
 }
 
 void
@@ -88,7 +92,8 @@ TempSpaceAdd(TempSpace *space, TempExtent extent)
 		index = space->nused++;
 	}
 
-	space->gaps[index] = (TempGap) {extent, space->lists[list]};
+	space->gaps[index].extent = extent;
+	space->gaps[index].next = space->lists[list];
 	space->lists[list] = index;
 	space->ngaps++;
 }
@@ -133,7 +138,7 @@ TempSpaceTake(TempSpace *space, uint32 size, uint32 *offset)
 		space->spare = index;
 		space->ngaps--;
 
-		TempSpaceAdd(space, (TempExtent) {gap.offset + size, gap.size - size});
+		TempSpaceAdd(space, MakeTempExtent(gap.offset + size, gap.size - size));
 		*offset = gap.offset;
 		return true;
 	}

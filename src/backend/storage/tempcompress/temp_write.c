@@ -82,9 +82,15 @@ drain(WriteBuffer *buffer, const char *data, uint32 size)
 	int			iovcnt = 0;
 
 	if (buffer->pending.size > 0)
-		iov[iovcnt++] = (struct iovec) {buffer->data, buffer->pending.size};
+	{
+		iov[iovcnt].iov_base = buffer->data;
+		iov[iovcnt++].iov_len = buffer->pending.size;
+	}
 	if (size > 0)
-		iov[iovcnt++] = (struct iovec) {unconstify(char *, data), size};
+	{
+		iov[iovcnt].iov_base = unconstify(char *, data);
+		iov[iovcnt++].iov_len = size;
+	}
 	write_fully(buffer->file, iov, iovcnt, buffer->pending.offset);
 
 	buffer->pending.offset += buffer->pending.size + size;
@@ -156,7 +162,7 @@ borrow_buffer(TempSegment *segment)
 	if (buffer)
 	{
 		buffer->file = segment->file;
-		buffer->pending = (TempExtent) {segment->file_size, 0};
+		buffer->pending = MakeTempExtent(segment->file_size, 0);
 		segment->write_buffer = buffer - buffers;
 	}
 
