@@ -337,12 +337,12 @@ buffile_model(PG_FUNCTION_ARGS)
 	int			guc_level = NewGUCNestLevel();
 	FileSet		fileset;
 
+	FileSetInit(&fileset);
 	pg_prng_seed(&model->rng, seed);
 	model->style = seed % 3;
 	model->fileset = seed / 3 % 2 ? &fileset : NULL;
 	model->base = seed / 6 % 2 ? SEGMENT_SIZE - WINDOW_SIZE / 4 : 0;
 
-	FileSetInit(&fileset);
 	PG_TRY();
 	{
 		run_model(model, PG_GETARG_INT32(1));

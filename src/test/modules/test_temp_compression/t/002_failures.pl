@@ -162,7 +162,7 @@ sub overwrite_middle
 	my ($path) = @_;
 
 	open my $file, '+<:raw', $path or die "could not open $path: $!";
-	seek $file, (-s $path) / 2, 0;
+	seek $file, (-s $path) / 2, 0 or die "could not seek in $path: $!";
 	print $file 'damaged';
 	close $file or die "could not write $path: $!";
 	return;
