@@ -1,0 +1,131 @@
+/*-------------------------------------------------------------------------
+ *
+ * undodesc.c
+ *	  rmgr descriptor routines for access/undo/undo_xlog.c
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/rmgrdesc/undodesc.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/undo_xlog.h"
+
+static const char *
+take(const char *data, void *field, Size size)
+{
+	memcpy(field, data, size);
+	return data + size;
+}
+
+/* Decode what UndoRegisterAppend() wrote. */
+void
+ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
+				Size size, ParsedUndoAppend *parsed)
+{
+	const char *end = data + size;
+	UndoRecordHeader *header = &parsed->header;
+	xl_undo_append xlrec;
+	RelFileLocator locator;
+	BlockNumber block;
+
+	data = take(data, &xlrec, sizeof(xlrec));
+	XLogRecGetBlockTag(xlog, block_id, &locator, NULL, &block);
+	parsed->address = UndoSegmentStart(UndoLocatorSegment(locator)) +
+		block * BLCKSZ + xlrec.offset;
+	parsed->has = xlrec.has;
+	header->flags = xlrec.flags;
+
+	if (xlrec.has & XLU_HAS_XIDS)
+	{
+		data = take(data, &header->xid, sizeof(header->xid));
+		data = take(data, &header->top_xid, sizeof(header->top_xid));
+	}
+	else
+	{
+		header->top_xid = XLogRecGetXid(xlog);
+		header->xid = FullTransactionIdFromEpochAndXid(0, header->top_xid);
+	}
+
+	if (xlrec.has & XLU_HAS_TARGET)
+	{
+		data = take(data, &header->owner, sizeof(header->owner));
+		data = take(data, &header->locator, sizeof(header->locator));
+		data = take(data, &header->block, sizeof(header->block));
+	}
+	else
+	{
+		header->owner = XLogRecGetRmid(xlog);
+		XLogRecGetBlockTag(xlog, 0, &header->locator, NULL, &header->block);
+	}
+
+	parsed->keep_until = header->xid;
+	if (xlrec.has & XLU_HAS_KEEP_UNTIL)
+		data = take(data, &parsed->keep_until, sizeof(parsed->keep_until));
+
+	parsed->body = data;
+	header->size = sizeof(UndoRecordHeader) + (end - data);
+}
+
+/* As the file's name and the offset in it. */
+void
+undo_desc_address(StringInfo buf, UndoAddress address)
+{
+	static const char *const prefixes[] = {"", "u", "t", "?"};
+
+	appendStringInfo(buf, "%s%012" PRIX64 "/%05X",
+					 prefixes[UndoAddressKind(address)],
+					 UndoSegmentNumber(UndoAddressSegment(address)),
+					 (uint32) (address % UNDO_SEGMENT_SIZE));
+}
+
+void
+undo_desc(StringInfo buf, XLogReaderState *record)
+{
+	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+
+	if (info == XLOG_UNDO_APPEND)
+	{
+		ParsedUndoAppend parsed;
+
+		ParseUndoAppend(record, 0, XLogRecGetData(record),
+						XLogRecGetDataLen(record), &parsed);
+		appendStringInfoString(buf, "undo: ");
+		undo_desc_address(buf, parsed.address);
+		appendStringInfo(buf, ", size: %u, target: %s, block: %u",
+						 parsed.header.size,
+						 relpathperm(parsed.header.locator, MAIN_FORKNUM).str,
+						 parsed.header.block);
+	}
+	else if (info == XLOG_UNDO_REVERTED)
+		appendStringInfo(buf, "offset: %u", *(uint16 *) XLogRecGetData(record));
+	else if (info == XLOG_UNDO_HORIZON)
+	{
+		UndoMetaData meta;
+
+		memcpy(&meta, XLogRecGetData(record), sizeof(meta));
+		appendStringInfo(buf, "horizon: %u:%u, oldest segment: %012" PRIX64
+						 ", next segment: %012" PRIX64,
+						 EpochFromFullTransactionId(meta.horizon),
+						 XidFromFullTransactionId(meta.horizon),
+						 meta.oldest_number, meta.next_number);
+	}
+}
+
+const char *
+undo_identify(uint8 info)
+{
+	switch (info & ~XLR_INFO_MASK)
+	{
+		case XLOG_UNDO_APPEND:
+			return "APPEND";
+		case XLOG_UNDO_REVERTED:
+			return "REVERTED";
+		case XLOG_UNDO_HORIZON:
+			return "HORIZON";
+	}
+	return NULL;
+}

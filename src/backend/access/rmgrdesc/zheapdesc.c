@@ -1,0 +1,170 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheapdesc.c
+ *	  rmgr descriptor routines for access/zheap/zheap_xlog.c
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/rmgrdesc/zheapdesc.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/zheap_xlog.h"
+
+const char *
+zheap_entry_kind_name(ZHeapEntryKind kind)
+{
+	static const char *const names[] = {
+		[ZHEAP_ENTRY_RUN] = "run",
+		[ZHEAP_ENTRY_INSERT] = "insert",
+		[ZHEAP_ENTRY_SPECULATIVE] = "speculative",
+		[ZHEAP_ENTRY_LOCK] = "lock",
+		[ZHEAP_ENTRY_PATCH] = "patch",
+		[ZHEAP_ENTRY_SPLICE] = "splice",
+		[ZHEAP_ENTRY_DELETE] = "delete",
+		[ZHEAP_ENTRY_MOVE] = "move",
+	};
+
+	return names[kind];
+}
+
+static void
+describe_entries(StringInfo buf, const char *next, const char *end)
+{
+	const char *separator = "";
+	ZHeapEntry	entry;
+
+	appendStringInfoString(buf, ", entries: [");
+	while (next < end && (next = zheap_decode_entry(next, end, &entry)) != NULL)
+	{
+		appendStringInfo(buf, "%s%s %u", separator, zheap_entry_kind_name(entry.kind),
+						 entry.offset);
+		separator = ", ";
+	}
+	appendStringInfoChar(buf, ']');
+}
+
+static void
+describe_change(StringInfo buf, XLogReaderState *record)
+{
+	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
+	const char *data = (const char *) (xlrec + 1);
+	const char *end = XLogRecGetData(record) + XLogRecGetDataLen(record);
+
+	appendStringInfo(buf, "slot: %u", xlrec->slot);
+	if (xlrec->init_last_slot != 0)
+		appendStringInfoString(buf, ", new page");
+	if (xlrec->flags & XLZ_CHANGE_LINK_ONLY)
+		appendStringInfoString(buf, ", history");
+
+	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
+	{
+		ParsedUndoAppend parsed;
+		const char *size_at;
+
+		ParseUndoAppend(record, ZHEAP_BLOCK_UNDO, data, end - data, &parsed);
+		appendStringInfoString(buf, ", undo: ");
+		undo_desc_address(buf, parsed.address);
+
+		size_at = parsed.body + offsetof(ZHeapRecord, entries_size) - sizeof(UndoRecordHeader);
+		data = size_at + sizeof(uint16);
+		end = data + zheap_load16(size_at);
+	}
+	describe_entries(buf, data, end);
+}
+
+static void
+describe_revert(StringInfo buf, XLogReaderState *record)
+{
+	xl_zheap_revert xlrec;
+
+	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapRevert);
+	appendStringInfo(buf, "slot: %u, link: ", xlrec.slot);
+	undo_desc_address(buf, xlrec.link.address);
+	if (XLogRecHasBlockData(record, ZHEAP_BLOCK_TABLE))
+	{
+		Size		size;
+		const char *entries = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &size);
+
+		describe_entries(buf, entries, entries + size);
+	}
+}
+
+static void
+describe_conflict(StringInfo buf, FullTransactionId xid)
+{
+	appendStringInfo(buf, "snapshotConflictHorizon: %u:%u",
+					 EpochFromFullTransactionId(xid), XidFromFullTransactionId(xid));
+}
+
+static void
+describe_logical(StringInfo buf, XLogReaderState *record)
+{
+	static const char *const actions[] = {
+		"insert", "update", "delete", "speculate", "confirm", "withdraw"
+	};
+	xl_zheap_logical xlrec;
+
+	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapLogical);
+	appendStringInfo(buf, "action: %s, rel: %u/%u/%u, old size: %u, new size: %u",
+					 xlrec.action < lengthof(actions) ? actions[xlrec.action] : "?",
+					 xlrec.locator.spcOid, xlrec.locator.dbOid, xlrec.locator.relNumber,
+					 xlrec.old_size, xlrec.new_size);
+}
+
+void
+zheap_desc(StringInfo buf, XLogReaderState *record)
+{
+	const char *data = XLogRecGetData(record);
+	xl_zheap_prune prune;
+
+	switch (XLogRecGetInfo(record) & ~XLR_INFO_MASK)
+	{
+		case XLOG_ZHEAP_CHANGE:
+			describe_change(buf, record);
+			break;
+		case XLOG_ZHEAP_REVERT:
+			describe_revert(buf, record);
+			break;
+		case XLOG_ZHEAP_PRUNE:
+			memcpy(&prune, data, SizeOfZHeapPrune);
+			describe_conflict(buf, prune.conflict_xid);
+			appendStringInfo(buf, ", ndead: %u, ntrimmed: %u, nfreed: %u",
+							 prune.ndead, prune.ntrimmed, prune.nfreed);
+			break;
+		case XLOG_ZHEAP_SETTLE:
+			appendStringInfo(buf, "off: %u, %s", ((const xl_zheap_settle *) data)->offset,
+							 ((const xl_zheap_settle *) data)->withdrawn ? "withdrawn" : "confirmed");
+			break;
+		case XLOG_ZHEAP_VISIBLE:
+			describe_conflict(buf, ((const xl_zheap_visible *) data)->conflict_xid);
+			break;
+		case XLOG_ZHEAP_LOGICAL:
+			describe_logical(buf, record);
+			break;
+	}
+}
+
+const char *
+zheap_identify(uint8 info)
+{
+	switch (info & ~XLR_INFO_MASK)
+	{
+		case XLOG_ZHEAP_CHANGE:
+			return "CHANGE";
+		case XLOG_ZHEAP_REVERT:
+			return "REVERT";
+		case XLOG_ZHEAP_PRUNE:
+			return "PRUNE";
+		case XLOG_ZHEAP_SETTLE:
+			return "SETTLE";
+		case XLOG_ZHEAP_VISIBLE:
+			return "VISIBLE";
+		case XLOG_ZHEAP_LOGICAL:
+			return "LOGICAL";
+	}
+	return NULL;
+}

@@ -1,0 +1,265 @@
+/*-------------------------------------------------------------------------
+ *
+ * undo_rollback.c
+ *	  Goes through undo and has the pages that it names reverted or cleaned.
+ *
+ * Reverting a page takes back every aborted change on it, so the order of
+ * visits does not matter, and a second visit finds nothing to do.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/undo/undo_rollback.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/undo_internal.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lwlock.h"
+#include "storage/procarray.h"
+#include "utils/injection_point.h"
+#include "utils/snapmgr.h"
+
+/* The record that we acted on last, to spare lookups and visits. */
+typedef struct SweepMemory
+{
+	FullTransactionId xid;
+	bool		owed;
+	RelFileLocator locator;
+	BlockNumber block;
+} SweepMemory;
+
+/*
+ * Workers use short transactions, for locks and buffer pins.  Looking up an
+ * xid's status needs a recent snapshot too.  In single-user mode the caller's
+ * transaction serves.
+ */
+void
+UndoBeginWork(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (!IsUnderPostmaster)
+		return;
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+	MemoryContextSwitchTo(context);
+}
+
+void
+UndoEndWork(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (!IsUnderPostmaster)
+		return;
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+}
+
+/*
+ * In a worker's PG_CATCH: log the error at elevel, keep its message if wanted,
+ * and end the transaction.
+ */
+void
+UndoRecoverFromError(MemoryContext context, int elevel, char *message)
+{
+	ErrorData  *error;
+
+	if (!IsUnderPostmaster)
+		PG_RE_THROW();
+
+	HOLD_INTERRUPTS();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	LWLockReleaseAll();
+	AbortOutOfAnyTransaction();
+	MemoryContextSwitchTo(context);
+	RESUME_INTERRUPTS();
+
+	if (message != NULL)
+		strlcpy(message, error->message, UNDO_ERROR_LENGTH);
+	error->elevel = elevel;
+	ThrowErrorData(error);
+	FreeErrorData(error);
+}
+
+/*
+ * Is this the record of an aborted transaction?  A subtransaction's waits for
+ * the top level to end: only its backend knows whether the table skips WAL.
+ */
+static bool
+rollback_is_owed(const UndoRecordHeader *record, UndoAddress address,
+				 SweepMemory *last)
+{
+	if (record->flags & (UNDO_RECORD_PASSIVE | UNDO_RECORD_REVERTED))
+		return false;
+	if (!FullTransactionIdEquals(record->xid, last->xid))
+	{
+		last->xid = record->xid;
+		last->block = InvalidBlockNumber;
+		last->owed = UndoGetXidStatus(record->xid, address) == UNDO_XID_ABORTED &&
+			!TransactionIdIsInProgress(record->top_xid);
+	}
+	return last->owed;
+}
+
+static bool
+needs_visit(const UndoRecordHeader *record, UndoAddress address, UndoTask task,
+			SweepMemory *last)
+{
+	if (task == UNDO_TASK_CLEAN ? !(record->flags & UNDO_RECORD_CLEANUP) :
+		!rollback_is_owed(record, address, last))
+		return false;
+	if (record->block == last->block &&
+		RelFileLocatorEquals(record->locator, last->locator))
+		return false;
+	last->locator = record->locator;
+	last->block = record->block;
+	return true;
+}
+
+static void
+continue_sweep(UndoSweep *sweep, UndoScan *scan, UndoTask task,
+			   SweepMemory *last)
+{
+	const UndoRecordHeader *record;
+
+	while ((record = UndoScanNext(scan)) != NULL)
+	{
+		if (!needs_visit(record, scan->address, task, last))
+			continue;
+		if (task == UNDO_TASK_REVERT)
+			INJECTION_POINT("undo-before-revert", NULL);
+		if (UndoLockTarget(record->locator))
+			UndoVisitPage(record, UndoAddressKind(scan->address), task);
+		else
+			sweep->incomplete = true;
+	}
+}
+
+static void
+sweep_error_context(void *arg)
+{
+	const UndoSweep *sweep = arg;
+
+	errcontext("processing undo file \"%s\"",
+			   UndoSegmentPath(UndoAddressSegment(sweep->start)).str);
+}
+
+/*
+ * Do a task for a range that cannot be discarded meanwhile.  A page that fails
+ * does not keep the others from their turn; only the first failure is logged.
+ */
+void
+UndoRunSweep(UndoSweep *sweep, UndoTask task)
+{
+	MemoryContext context = CurrentMemoryContext;
+	UndoScan   *scan = palloc_object(UndoScan);
+	SweepMemory *last = palloc0_object(SweepMemory);
+	ErrorContextCallback callback = {
+		.previous = error_context_stack,
+		.callback = sweep_error_context,
+		.arg = sweep
+	};
+
+	sweep->incomplete = false;
+	sweep->error[0] = '\0';
+	UndoBeginScan(scan, sweep->start, sweep->end);
+
+	while (scan->next < scan->end)
+	{
+		UndoBeginWork();
+		PG_TRY();
+		{
+			error_context_stack = &callback;
+			continue_sweep(sweep, scan, task, last);
+			UndoEndWork();
+		}
+		PG_CATCH();
+		{
+			UndoRecoverFromError(context, sweep->error[0] ? DEBUG1 : WARNING,
+								 sweep->error);
+			sweep->incomplete = true;
+		}
+		PG_END_TRY();
+	}
+	pfree(last);
+	pfree(scan);
+}
+
+/* The next record of a segment that the discard worker may remove. */
+static const UndoRecordHeader *
+next_unless_discarded(UndoScan *scan)
+{
+	const UndoRecordHeader *record = NULL;
+	UndoAddress page = UndoAddressPage(scan->next);
+
+	if (scan->next >= scan->end)
+		return NULL;
+	if (page == scan->loaded &&
+		UndoAddressOffset(scan->next) < ((PageHeader) scan->copy.data)->pd_lower)
+		return UndoScanNext(scan);
+
+	UndoLockSegments(false);
+	if (UndoSegmentExists(UndoAddressSegment(page)))
+		record = UndoScanNext(scan);
+	UndoUnlockSegments();
+	CHECK_FOR_INTERRUPTS();
+	return record;
+}
+
+/*
+ * In a backend: do a task for all rollbacks owed in one database, which the
+ * caller has locked, or in every one.
+ */
+static bool
+visit_owed_pages(Oid database, UndoTask task)
+{
+	int			count;
+	UndoSegment *segments = UndoListSegments(&count);
+	SweepMemory last = {0};
+	bool		found = false;
+
+	for (int i = 0; i < count && !found; i++)
+	{
+		UndoScan	scan;
+		const UndoRecordHeader *record;
+
+		UndoLockSegments(false);
+		UndoBeginSegmentScan(&scan, segments[i]);
+		UndoUnlockSegments();
+
+		while (!found && (record = next_unless_discarded(&scan)) != NULL)
+		{
+			if (OidIsValid(database) && record->locator.dbOid != database)
+				continue;
+			if (needs_visit(record, scan.address, task, &last))
+				found = (!OidIsValid(database) && !UndoLockTarget(record->locator)) ||
+					UndoVisitPage(record, UndoSegmentKind(segments[i]), task);
+		}
+	}
+	pfree(segments);
+	return found;
+}
+
+/*
+ * Before a database's files are copied: aborted changes would become permanent
+ * in the copy.  The caller's lock keeps everyone else out of the database.
+ */
+void
+UndoFinishRollbacks(Oid dboid)
+{
+	visit_owed_pages(dboid, UNDO_TASK_REVERT);
+}
+
+/* Does any page still hold the change of an aborted transaction? */
+bool
+UndoRollbackIsPending(void)
+{
+	return visit_owed_pages(InvalidOid, UNDO_TASK_PROBE);
+}

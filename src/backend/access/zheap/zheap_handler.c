@@ -1,0 +1,146 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_handler.c
+ *	  The zheap table access method: its callbacks, and those for whole files.
+ *
+ * The README maps the other files of this directory.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/zheap_handler.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/multixact.h"
+#include "access/zheap_am.h"
+#include "catalog/pg_am.h"
+#include "catalog/storage.h"
+#include "utils/fmgrprotos.h"
+
+static const TupleTableSlotOps *
+zheap_slot_callbacks(Relation rel)
+{
+	return &TTSOpsZHeap;
+}
+
+/* Pages hold 64-bit xids and no MultiXacts, so there is nothing to freeze. */
+static void
+zheap_set_new_filelocator(Relation rel, const RelFileLocator *locator, char persistence,
+						  TransactionId *freeze_xid, MultiXactId *min_multi)
+{
+	GetHeapamTableAmRoutine()->relation_set_new_filelocator(rel, locator, persistence,
+															freeze_xid, min_multi);
+	*freeze_xid = InvalidTransactionId;
+	*min_multi = InvalidMultiXactId;
+}
+
+static void
+zheap_nontransactional_truncate(Relation rel)
+{
+	RelationTruncate(rel, 0);
+}
+
+/* Undo names the old file, so nobody would roll back in the copy. */
+static void
+zheap_copy_data(Relation rel, const RelFileLocator *locator)
+{
+	TableScanDesc scan = table_beginscan_strat(rel, SnapshotAny, 0, NULL, true, false);
+	Buffer		buffer;
+
+	UndoKeepWorkersFrom(rel->rd_locator);
+	while (BufferIsValid(buffer = zheap_scan_next_buffer((ZHeapScan) scan, ForwardScanDirection)))
+	{
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+		zheap_check_page(buffer);
+		if (!PageIsNew(BufferGetPage(buffer)))
+			zheap_revert_page(rel, buffer, false);
+		UnlockReleaseBuffer(buffer);
+	}
+	table_endscan(scan);
+
+	GetHeapamTableAmRoutine()->relation_copy_data(rel, locator);
+}
+
+static bool
+zheap_needs_toast_table(Relation rel)
+{
+	return GetHeapamTableAmRoutine()->relation_needs_toast_table(rel);
+}
+
+static Oid
+zheap_toast_am(Relation rel)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+static void
+zheap_estimate_size(Relation rel, int32 *attr_widths, BlockNumber *pages,
+					double *tuples, double *allvisfrac)
+{
+	table_block_relation_estimate_size(rel, attr_widths, pages, tuples, allvisfrac,
+									   ZHEAP_ROW_HEADER_SIZE + sizeof(ItemIdData),
+									   ZHEAP_PAGE_ROOM(ZHEAP_SHARED_SLOT + ZHEAP_DEFAULT_SLOTS));
+}
+
+const TableAmRoutine zheap_methods = {
+	.type = T_TableAmRoutine,
+
+	.slot_callbacks = zheap_slot_callbacks,
+
+	.scan_begin = zheap_scan_begin,
+	.scan_end = zheap_scan_end,
+	.scan_rescan = zheap_scan_rescan,
+	.scan_getnextslot = zheap_scan_getnextslot,
+	.scan_set_tidrange = zheap_scan_set_tidrange,
+	.scan_getnextslot_tidrange = zheap_scan_getnextslot_tidrange,
+	.scan_bitmap_next_tuple = zheap_scan_bitmap_next_tuple,
+	.scan_sample_next_block = zheap_scan_sample_next_block,
+	.scan_sample_next_tuple = zheap_scan_sample_next_tuple,
+	.scan_analyze_next_block = zheap_scan_analyze_next_block,
+	.scan_analyze_next_tuple = zheap_scan_analyze_next_tuple,
+
+	.parallelscan_estimate = table_block_parallelscan_estimate,
+	.parallelscan_initialize = table_block_parallelscan_initialize,
+	.parallelscan_reinitialize = table_block_parallelscan_reinitialize,
+
+	.index_fetch_begin = zheap_index_fetch_begin,
+	.index_fetch_reset = zheap_index_fetch_reset,
+	.index_fetch_end = zheap_index_fetch_end,
+	.index_fetch_tuple = zheap_index_fetch_tuple,
+	.index_delete_tuples = zheap_index_delete_tuples,
+	.index_build_range_scan = zheap_index_build_range_scan,
+	.index_validate_scan = zheap_index_validate_scan,
+
+	.tuple_fetch_row_version = zheap_fetch_row_version,
+	.tuple_tid_valid = zheap_tuple_tid_valid,
+	.tuple_get_latest_tid = zheap_get_latest_tid,
+	.tuple_satisfies_snapshot = zheap_tuple_satisfies_snapshot,
+
+	.tuple_insert = zheap_tuple_insert,
+	.tuple_insert_speculative = zheap_tuple_insert_speculative,
+	.tuple_complete_speculative = zheap_tuple_complete_speculative,
+	.multi_insert = zheap_multi_insert,
+	.tuple_delete = zheap_tuple_delete,
+	.tuple_update = zheap_tuple_update,
+	.tuple_lock = zheap_tuple_lock,
+
+	.relation_set_new_filelocator = zheap_set_new_filelocator,
+	.relation_nontransactional_truncate = zheap_nontransactional_truncate,
+	.relation_copy_data = zheap_copy_data,
+	.relation_copy_for_cluster = zheap_copy_for_cluster,
+	.relation_vacuum = zheap_vacuum,
+	.relation_size = table_block_relation_size,
+	.relation_needs_toast_table = zheap_needs_toast_table,
+	.relation_toast_am = zheap_toast_am,
+	.relation_estimate_size = zheap_estimate_size,
+};
+
+Datum
+zheap_tableam_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&zheap_methods);
+}

@@ -1,0 +1,249 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_version.c
+ *	  Rebuilds the version of one row that a reader sees, and finds who made it.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/zheap_version.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/zheap_version.h"
+#include "storage/bufmgr.h"
+
+/*
+ * Take back an update in a private copy of a row, which has room for any row.
+ * Returns the new length.
+ */
+int
+zheap_undo_step(const ZHeapStep *step, char *row, int length)
+{
+	ZHeapRowBuffer result;
+
+	if (step->entry.kind == ZHEAP_ENTRY_PATCH &&
+		!zheap_patch_row(row, length, &step->entry))
+		length = -1;
+	else if (step->entry.kind == ZHEAP_ENTRY_SPLICE)
+	{
+		length = zheap_unsplice_row(row, length, &step->entry, result.data);
+		memcpy(row, result.data, Max(length, 0));
+	}
+
+	if (length < 0)
+		zheap_report_bad_record(step->link.address);
+	return length;
+}
+
+/* Make "version" describe what is left once a step has been taken back. */
+void
+zheap_version_note_step(ZHeapVersion *version, const ZHeapStep *step)
+{
+	if (ZHeapEntryIsInsertion(step->entry.kind))
+	{
+		version->resolved = true;
+		version->cmin = step->cid;
+	}
+	else if (step->status != UNDO_XID_ABORTED)
+	{
+		version->xmax = XidFromFullTransactionId(step->link.xid);
+		version->cmax = step->cid;
+	}
+}
+
+static void
+note_unseen(ZHeapReading *reading, const ZHeapStep *step)
+{
+	if (step->status == UNDO_XID_ABORTED)
+	{
+		reading->has_aborted = true;
+		return;
+	}
+
+	if (reading->nunseen++ == 0)
+		reading->newest = *step;
+	reading->oldest = *step;
+
+	if (step->status != UNDO_XID_MINE && !ZHeapEntryIsInsertion(step->entry.kind) &&
+		zheap_modes_conflict(step->entry.mode, LockTupleKeyShare))
+	{
+		reading->key_changed = true;
+		reading->key_change = *step;
+	}
+}
+
+static void
+take_back_unseen(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
+				 ZHeapRowBuffer *scratch, ZHeapReading *reading)
+{
+	ZHeapWalk	walk;
+	ZHeapStep	step;
+
+	zheap_walk_begin(&walk, buffer, vision, offset, offset, &reading->version.origin);
+	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(reading->row));
+
+	while (zheap_walk_next(&walk, &step))
+	{
+		note_unseen(reading, &step);
+		zheap_version_note_step(&reading->version, &step);
+
+		if (ZHeapEntryIsInsertion(step.entry.kind))
+		{
+			reading->unborn = true;
+			reading->version.origin = step.link;
+		}
+		else if (ZHeapEntryIsRemoval(step.entry.kind))
+			reading->deleted = false;
+		else
+		{
+			if (reading->row != scratch->data)
+				reading->row = memcpy(scratch->data, reading->row, reading->length);
+			reading->length = zheap_undo_step(&step, scratch->data,
+											  reading->length);
+		}
+	}
+	zheap_walk_end(&walk);
+}
+
+/*
+ * Returns false if nobody could see a row at this offset.  Otherwise the
+ * reading has a row's bytes, whether or not it exists for this reader.
+ */
+bool
+zheap_read_row(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
+			   ZHeapRowBuffer *scratch, ZHeapReading *reading)
+{
+	Page		page = BufferGetPage(buffer);
+	const char *row = zheap_get_row(buffer, offset, &reading->length);
+
+	if (row == NULL || ZHeapRowIsWithdrawn(row))
+		return false;
+
+	reading->row = row;
+	reading->page_info = ZHeapRowGetInfo(row);
+	reading->page_state = ZHeapRowGetState(row);
+	reading->unborn = false;
+	reading->deleted = ZHeapRowIsDeleted(row);
+	reading->nunseen = 0;
+	reading->key_changed = false;
+	reading->has_aborted = false;
+	zheap_version_start(&reading->version, page, ZHeapRowGetSlot(row));
+
+	if (!zheap_chain_is_seen(vision, page, ZHeapRowGetSlot(row)))
+		take_back_unseen(buffer, offset, vision, scratch, reading);
+	return true;
+}
+
+/* The newest change of a row that has not aborted, unless that is frozen. */
+bool
+zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step)
+{
+	static const ZHeapVision frozen_only = {0};
+	ZHeapWalk	walk;
+	int			length;
+	const char *row = zheap_get_row(buffer, offset, &length);
+	bool		found = false;
+
+	if (row == NULL)
+		return false;
+
+	zheap_walk_begin(&walk, buffer, &frozen_only, offset, offset, NULL);
+	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(row));
+	while (!found && zheap_walk_next(&walk, step))
+		found = step->status != UNDO_XID_ABORTED;
+	zheap_walk_end(&walk);
+	return found;
+}
+
+static bool
+record_changes_row(const ZHeapRecord *record, UndoAddress address, OffsetNumber offset)
+{
+	ZHeapEntries entries = zheap_entries_of(record, address);
+	ZHeapEntry	entry;
+
+	if (record->undo.flags & UNDO_RECORD_REVERTED)
+		return false;
+	while (zheap_next_entry(&entries, &entry))
+	{
+		if (entry.kind == ZHEAP_ENTRY_RUN ? entry.offset <= offset :
+			entry.kind != ZHEAP_ENTRY_LOCK && entry.offset == offset)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_mine(FullTransactionId xid)
+{
+	FullTransactionId top = GetTopFullTransactionIdIfAny();
+
+	return FullTransactionIdIsValid(top) && FullTransactionIdFollowsOrEquals(xid, top) &&
+		TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid));
+}
+
+/*
+ * Search from the version's origin for the record that made it.  With
+ * only_mine, give up where no more records of ours can follow.
+ *
+ * The walk that set the origin has passed every unfinished change of this row,
+ * so the page may have changed at will since.
+ */
+static void
+search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
+{
+	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
+	ZHeapCursor cursor = {version->origin, ItemPointerGetBlockNumber(tid), 0, -1};
+	UndoReader	reader = {0};
+	const ZHeapRecord *record = zheap_cursor_peek(&cursor, &reader);
+	ZHeapSummary summary;
+
+	if (record != NULL)
+		cursor.base = record->sequence;
+
+	while ((record = zheap_cursor_read(&cursor, &reader)) != NULL &&
+		   !record_changes_row(record, cursor.link.address, offset))
+	{
+		if (only_mine &&
+			(record->undo.flags & ZHEAP_RECORD_SHARED ?
+			 FullTransactionIdPrecedes(cursor.link.xid, GetTopFullTransactionIdIfAny()) :
+			 !is_mine(record->undo.xid)))
+		{
+			UndoReaderRelease(&reader);
+			return;
+		}
+		cursor.link = zheap_get_summary(record, &summary) &&
+			!zheap_summary_has(&summary, summary.changed, offset) ?
+			summary.skip : record->previous;
+	}
+
+	version->resolved = true;
+	version->origin.xid = record ? record->undo.xid : InvalidFullTransactionId;
+	version->origin.address = record ? cursor.link.address : InvalidUndoAddress;
+	version->cmin = record ? record->cid : FirstCommandId;
+	UndoReaderRelease(&reader);
+}
+
+/* The cost grows with the page's changes since, so do this only on demand. */
+void
+zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid)
+{
+	if (!version->resolved)
+		search_origin(version, tid, false);
+}
+
+bool
+zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid)
+{
+	FullTransactionId top = GetTopFullTransactionIdIfAny();
+
+	if (!FullTransactionIdIsValid(top) ||
+		FullTransactionIdPrecedes(version->origin.xid, top))
+		return false;
+	if (!version->resolved)
+		search_origin(version, tid, true);
+	return version->resolved && is_mine(version->origin.xid);
+}

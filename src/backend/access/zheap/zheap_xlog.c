@@ -1,0 +1,262 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_xlog.c
+ *	  Redo for zheap.
+ *
+ * The table page is locked first and held while undo is replayed, as on the
+ * primary.  So a standby's readers never see one without the other.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/zheap_xlog.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/bufmask.h"
+#include "access/undo.h"
+#include "access/visibilitymap.h"
+#include "access/xlogutils.h"
+#include "access/zheap_page.h"
+#include "access/zheap_xlog.h"
+#include "storage/freespace.h"
+#include "storage/smgr.h"
+#include "storage/standby.h"
+#include "utils/memutils.h"
+
+/* The table page of a WAL record. */
+typedef struct RedoPage
+{
+	RelFileLocator locator;
+	BlockNumber block;
+	Buffer		buffer;
+	Page		page;			/* NULL unless it needs redo */
+} RedoPage;
+
+static RedoPage
+identify_page(XLogReaderState *record)
+{
+	RedoPage	target = {0};
+
+	XLogRecGetBlockTag(record, ZHEAP_BLOCK_TABLE, &target.locator, NULL, &target.block);
+	return target;
+}
+
+static void
+read_page(XLogReaderState *record, RedoPage *target)
+{
+	if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
+		target->page = BufferGetPage(target->buffer);
+}
+
+/* A worker can reach a table just after the commit that drops it. */
+static void
+read_page_if_present(XLogReaderState *record, RedoPage *target)
+{
+	SMgrRelation smgr = smgropen(target->locator, INVALID_PROC_NUMBER);
+
+	if (smgrexists(smgr, MAIN_FORKNUM) && target->block < smgrnblocks(smgr, MAIN_FORKNUM))
+		read_page(record, target);
+}
+
+/* The free space map is not logged, so keep it roughly right from here. */
+static void
+release_page(XLogReaderState *record, const RedoPage *target, int record_below)
+{
+	int			room = 0;
+
+	if (target->page != NULL)
+	{
+		PageSetLSN(target->page, record->EndRecPtr);
+		MarkBufferDirty(target->buffer);
+		room = zheap_page_room_for_row(target->page);
+	}
+	if (BufferIsValid(target->buffer))
+		UnlockReleaseBuffer(target->buffer);
+	if (target->page != NULL && room < record_below)
+		XLogRecordPageWithFreeSpace(target->locator, target->block, room);
+}
+
+static void
+redo_map(XLogReaderState *record, const RedoPage *target, bool set)
+{
+	Buffer		map;
+
+	if (XLogReadBufferForRedoExtended(record, ZHEAP_BLOCK_MAP, RBM_ZERO_ON_ERROR, false,
+									  &map) == BLK_NEEDS_REDO)
+	{
+		Relation	rel = CreateFakeRelcacheEntry(target->locator);
+
+		if (PageIsNew(BufferGetPage(map)))
+			PageInit(BufferGetPage(map), BLCKSZ, 0);
+		if (set)
+			visibilitymap_set_locked(target->block, map);
+		else
+			visibilitymap_clear_locked(rel, target->block, map, VISIBILITYMAP_VALID_BITS);
+		PageSetLSN(BufferGetPage(map), record->EndRecPtr);
+		MarkBufferDirty(map);
+		FreeFakeRelcacheEntry(rel);
+	}
+	if (BufferIsValid(map))
+		UnlockReleaseBuffer(map);
+}
+
+static void
+redo_change(XLogReaderState *record)
+{
+	static ZHeapRecord *undo = NULL;
+	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
+	bool		clears_map = XLogRecHasBlockRef(record, ZHEAP_BLOCK_MAP);
+	RedoPage	target = identify_page(record);
+	Size		rows_size = 0;
+	ZHeapChange change = {
+		.slot = xlrec->slot,
+		.xid = XLogRecGetXid(record),
+		.entries = (const char *) (xlrec + 1),
+		.entries_size = XLogRecGetDataLen(record) - sizeof(xl_zheap_change)
+	};
+
+	if (xlrec->init_last_slot != 0)
+	{
+		target.buffer = XLogInitBufferForRedo(record, ZHEAP_BLOCK_TABLE);
+		target.page = BufferGetPage(target.buffer);
+		zheap_page_init(target.page, xlrec->init_last_slot);
+	}
+	else
+		read_page(record, &target);
+
+	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
+	{
+		if (undo == NULL)
+			undo = MemoryContextAlloc(TopMemoryContext, UNDO_MAX_RECORD_SIZE);
+		change.link.address = UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, change.entries,
+											 change.entries_size, &undo->undo);
+		change.link.xid = xlrec->slot == ZHEAP_SHARED_SLOT ?
+			FullTransactionIdNewer(undo->undo.xid, undo->previous.xid) : undo->undo.xid;
+		change.entries = undo->entries;
+		change.entries_size = xlrec->flags & XLZ_CHANGE_LINK_ONLY ? 0 : undo->entries_size;
+	}
+
+	if (clears_map)
+		redo_map(record, &target, false);
+	if (target.page != NULL)
+	{
+		change.rows = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &rows_size);
+		change.rows_size = rows_size;
+		zheap_apply_change(target.page, &change);
+		if (clears_map)
+			PageClearAllVisible(target.page);
+	}
+	release_page(record, &target, rows_size > 0 ? BLCKSZ / 5 : 0);
+}
+
+static void
+redo_revert(XLogReaderState *record)
+{
+	RedoPage	target = identify_page(record);
+	xl_zheap_revert xlrec;
+
+	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapRevert);
+	read_page_if_present(record, &target);
+	if (target.page != NULL)
+	{
+		Size		size;
+		const char *entries = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &size);
+
+		if (!zheap_apply_revert(target.page, xlrec.slot, xlrec.link, entries, size))
+			elog(PANIC, "zheap_redo: revert does not match its page");
+	}
+	if (XLogRecHasBlockRef(record, ZHEAP_BLOCK_UNDO))
+		UndoRedoMarkReverted(record, ZHEAP_BLOCK_UNDO, xlrec.undo_offset);
+	release_page(record, &target,
+				 target.page != NULL && ZHeapPageGetMeta(target.page)->holes > 0 ? BLCKSZ : 0);
+}
+
+static void
+resolve_conflict(const RedoPage *target, FullTransactionId xid)
+{
+	if (InHotStandby && FullTransactionIdIsNormal(xid))
+		ResolveRecoveryConflictWithSnapshotFullXid(xid, false, target->locator);
+}
+
+static void
+redo_prune(XLogReaderState *record)
+{
+	RedoPage	target = identify_page(record);
+	xl_zheap_prune xlrec;
+	Size		size;
+
+	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapPrune);
+	resolve_conflict(&target, xlrec.conflict_xid);
+	read_page_if_present(record, &target);
+	if (target.page != NULL)
+		zheap_apply_prune(target.page, &xlrec,
+						  (OffsetNumber *) XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &size));
+	release_page(record, &target, BLCKSZ);
+}
+
+static void
+redo_settle(XLogReaderState *record)
+{
+	const xl_zheap_settle *xlrec = (xl_zheap_settle *) XLogRecGetData(record);
+	RedoPage	target = identify_page(record);
+
+	read_page(record, &target);
+	if (target.page != NULL)
+		zheap_apply_settle(target.page, xlrec->offset, xlrec->withdrawn, XLogRecGetXid(record));
+	release_page(record, &target, 0);
+}
+
+static void
+redo_visible(XLogReaderState *record)
+{
+	const xl_zheap_visible *xlrec = (xl_zheap_visible *) XLogRecGetData(record);
+	RedoPage	target = identify_page(record);
+
+	resolve_conflict(&target, xlrec->conflict_xid);
+	read_page(record, &target);
+	if (target.page != NULL)
+		PageSetAllVisible(target.page);
+	redo_map(record, &target, true);
+	release_page(record, &target, BLCKSZ);
+}
+
+void
+zheap_redo(XLogReaderState *record)
+{
+	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+
+	switch (info)
+	{
+		case XLOG_ZHEAP_CHANGE:
+			redo_change(record);
+			break;
+		case XLOG_ZHEAP_REVERT:
+			redo_revert(record);
+			break;
+		case XLOG_ZHEAP_PRUNE:
+			redo_prune(record);
+			break;
+		case XLOG_ZHEAP_SETTLE:
+			redo_settle(record);
+			break;
+		case XLOG_ZHEAP_VISIBLE:
+			redo_visible(record);
+			break;
+		case XLOG_ZHEAP_LOGICAL:
+			break;
+		default:
+			elog(PANIC, "zheap_redo: unknown op code %u", info);
+	}
+}
+
+/* Our records also name undo and map pages.  None of the three has hints. */
+void
+zheap_mask(char *pagedata, BlockNumber blkno)
+{
+	mask_page_lsn_and_checksum(pagedata);
+	if (!PageIsNew(pagedata))
+		mask_unused_space(pagedata);
+}

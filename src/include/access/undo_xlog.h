@@ -1,0 +1,66 @@
+/*-------------------------------------------------------------------------
+ *
+ * undo_xlog.h
+ *	  WAL records of the undo resource manager.
+ *
+ * This file is safe to include in frontend code.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/undo_xlog.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef UNDO_XLOG_H
+#define UNDO_XLOG_H
+
+#include "access/undo_format.h"
+#include "access/xlogreader.h"
+#include "lib/stringinfo.h"
+
+#define XLOG_UNDO_APPEND	0x00	/* for a table that skips WAL */
+#define XLOG_UNDO_REVERTED	0x10	/* likewise; carries a 16-bit offset */
+#define XLOG_UNDO_HORIZON	0x20	/* carries an UndoMetaData */
+
+/*
+ * An append, in a WAL record of ours or of the undo record's owner.  The parts
+ * that "has" names follow in the order of their bits, then the undo record
+ * without its header.  Nothing is aligned.
+ *
+ * The parts are left out when they repeat the WAL record's own xid, the block
+ * registered as 0 and its resource manager, or the undo record's xid.
+ */
+typedef struct xl_undo_append
+{
+	uint16		offset;			/* in the undo page */
+	uint8		flags;			/* of the undo record */
+	uint8		has;
+} xl_undo_append;
+
+#define XLU_HAS_XIDS		0x01	/* xid and top_xid */
+#define XLU_HAS_TARGET		0x02	/* owner, locator and block */
+#define XLU_HAS_KEEP_UNTIL	0x04
+
+/* The same, decoded.  Without XLU_HAS_XIDS, the xids lack their epoch. */
+typedef struct ParsedUndoAppend
+{
+	UndoAddress address;
+	UndoRecordHeader header;
+	FullTransactionId keep_until;
+	uint8		has;
+	const char *body;
+} ParsedUndoAppend;
+
+/* rmgrdesc/undodesc.c */
+extern void ParseUndoAppend(XLogReaderState *xlog, uint8 block_id,
+							const char *data, Size size,
+							ParsedUndoAppend *parsed);
+extern void undo_desc_address(StringInfo buf, UndoAddress address);
+extern void undo_desc(StringInfo buf, XLogReaderState *record);
+extern const char *undo_identify(uint8 info);
+
+/* undo_xlog.c */
+extern void undo_redo(XLogReaderState *record);
+extern void undo_mask(char *pagedata, BlockNumber blkno);
+
+#endif							/* UNDO_XLOG_H */

@@ -1,0 +1,71 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap.h
+ *	  What the rest of the server knows of the zheap table access method.
+ *
+ * In zheap a TID names a row, not one version of it.  Code that has to reach
+ * a particular version again by its TID uses what is declared here.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/zheap.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef ZHEAP_H
+#define ZHEAP_H
+
+#include "access/tableam.h"
+#include "access/undo.h"
+#include "nodes/parsenodes.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+/* zheap_handler.c */
+extern PGDLLIMPORT const TableAmRoutine zheap_methods;
+
+static inline bool
+RelationIsZHeap(Relation rel)
+{
+	return rel->rd_tableam == &zheap_methods;
+}
+
+/*
+ * The snapshot with which to fetch again, by TID, a row that a scan returned.
+ */
+static inline Snapshot
+RelationRefetchSnapshot(Relation rel, Snapshot scanned)
+{
+	return RelationIsZHeap(rel) ? scanned : SnapshotAny;
+}
+
+/*
+ * The snapshot with which to modify the target row.  zheap acts on the version
+ * that it sees, and takes SnapshotAny for the newest: the one that
+ * table_tuple_lock() has just returned.
+ */
+#define ExecTargetSnapshot(estate, relinfo) \
+	((relinfo)->ri_targetLocked && RelationIsZHeap((relinfo)->ri_RelationDesc) ? \
+	 SnapshotAny : (estate)->es_snapshot)
+
+/* zheap_fetch.c: versions of a row that the current transaction has changed */
+extern bool zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid,
+							  TupleTableSlot *slot);
+extern bool zheap_fetch_replaced(Relation rel, ItemPointer tid,
+								 TupleTableSlot *slot);
+
+/* zheap_options.c */
+extern bool AccessMethodIsZHeap(Oid amoid);
+extern CreateStmt *zheap_resolve_storage_engine(CreateStmt *stmt);
+extern bool zheap_has_own_options(Relation rel);
+extern void zheap_check_options(Relation rel, Oid amoid);
+
+/* zheap_slot.c */
+extern PGDLLIMPORT const TupleTableSlotOps TTSOpsZHeap;
+extern CommandId zheap_slot_get_cmax(TupleTableSlot *slot);
+extern void zheap_slot_find_xmin(TupleTableSlot *slot);
+
+/* zheap_visit.c */
+extern bool zheap_visit_page(Relation rel, BlockNumber block, UndoTask task);
+
+#endif							/* ZHEAP_H */

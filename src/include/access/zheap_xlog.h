@@ -1,0 +1,120 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_xlog.h
+ *	  WAL records of the zheap resource manager.
+ *
+ * This file is safe to include in frontend code.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/zheap_xlog.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef ZHEAP_XLOG_H
+#define ZHEAP_XLOG_H
+
+#include "access/undo_xlog.h"
+#include "access/zheap_format.h"
+
+#define XLOG_ZHEAP_CHANGE		0x00
+#define XLOG_ZHEAP_REVERT		0x10
+#define XLOG_ZHEAP_PRUNE		0x20
+#define XLOG_ZHEAP_SETTLE		0x30
+#define XLOG_ZHEAP_VISIBLE		0x40
+#define XLOG_ZHEAP_LOGICAL		0x50
+
+/* Block ids.  All but LOGICAL have the table page. */
+#define ZHEAP_BLOCK_TABLE		0
+#define ZHEAP_BLOCK_UNDO		1	/* and the next */
+#define ZHEAP_BLOCK_MAP			3	/* the visibility map */
+
+/*
+ * Rows were inserted, updated, deleted or locked.  An undo append follows, or
+ * else bare entries.  The table block's data is the new bytes that the entries
+ * call for, each piece after its 16-bit size.
+ */
+typedef struct xl_zheap_change
+{
+	uint8		flags;
+	uint8		slot;
+	uint8		init_last_slot; /* if not 0, the page starts afresh */
+} xl_zheap_change;
+
+#define XLZ_CHANGE_HAS_UNDO		0x01
+#define XLZ_CHANGE_LINK_ONLY	0x02	/* the rows already are as described */
+
+/*
+ * An undo record was taken back.  Its entries are the table block's data.  In
+ * the shared chain the link stays, and the record is marked instead.
+ */
+typedef struct xl_zheap_revert
+{
+	ZHeapLink	link;
+	uint16		undo_offset;
+	uint8		slot;
+} xl_zheap_revert;
+
+#define SizeOfZHeapRevert	(offsetof(xl_zheap_revert, slot) + sizeof(uint8))
+
+/*
+ * Space was reclaimed.  The table block's data is the offsets of the rows that
+ * died, of those that lost their slack, and of the line pointers freed.
+ */
+typedef struct xl_zheap_prune
+{
+	FullTransactionId conflict_xid;
+	TransactionId prune_xid;
+	uint16		ndead;
+	uint16		ntrimmed;
+	uint16		nfreed;
+} xl_zheap_prune;
+
+#define SizeOfZHeapPrune	(offsetof(xl_zheap_prune, nfreed) + sizeof(uint16))
+
+/* An inserter confirmed its speculative row, or withdrew a row. */
+typedef struct xl_zheap_settle
+{
+	OffsetNumber offset;
+	bool		withdrawn;
+} xl_zheap_settle;
+
+#define SizeOfZHeapSettle	(offsetof(xl_zheap_settle, withdrawn) + sizeof(bool))
+
+/* The page was marked in the visibility map. */
+typedef struct xl_zheap_visible
+{
+	FullTransactionId conflict_xid;
+} xl_zheap_visible;
+
+/* What logical decoding needs of a change.  Heap tuples follow, old first. */
+typedef enum ZHeapLogicalAction
+{
+	ZHEAP_LOGICAL_INSERT,
+	ZHEAP_LOGICAL_UPDATE,
+	ZHEAP_LOGICAL_DELETE,
+	ZHEAP_LOGICAL_SPECULATE,
+	ZHEAP_LOGICAL_CONFIRM,
+	ZHEAP_LOGICAL_WITHDRAW,
+} ZHeapLogicalAction;
+
+typedef struct xl_zheap_logical
+{
+	RelFileLocator locator;
+	uint32		old_size;
+	uint16		new_size;
+	uint8		action;
+} xl_zheap_logical;
+
+#define SizeOfZHeapLogical	(offsetof(xl_zheap_logical, action) + sizeof(uint8))
+
+/* rmgrdesc/zheapdesc.c */
+extern void zheap_desc(StringInfo buf, XLogReaderState *record);
+extern const char *zheap_identify(uint8 info);
+extern const char *zheap_entry_kind_name(ZHeapEntryKind kind);
+
+/* zheap_xlog.c */
+extern void zheap_redo(XLogReaderState *record);
+extern void zheap_mask(char *pagedata, BlockNumber blkno);
+
+#endif							/* ZHEAP_XLOG_H */
