@@ -46,6 +46,7 @@ typedef struct UndoOpenSegment
 {
 	UndoSegment segment;
 	UndoAddress released;		/* no transaction is writing below here */
+	int			pid;			/* of its borrower, or 0 */
 } UndoOpenSegment;
 
 typedef struct UndoPoolSnapshot
@@ -62,6 +63,8 @@ extern void UndoPoolStart(uint64 next_number, int nsegments);
 extern UndoAddress UndoPoolAcquire(UndoKind kind, bool fresh);
 extern void UndoPoolRelease(UndoKind kind, UndoAddress end, uint64 written);
 extern UndoPoolSnapshot *UndoPoolInspect(FullTransactionId close_before);
+extern const UndoOpenSegment *UndoPoolFindOpen(const UndoPoolSnapshot *snapshot,
+											   uint64 number);
 extern void UndoPoolSetCount(uint64 next_number, int nsegments);
 extern void UndoPoolNoteDiscarded(int nsegments);
 extern uint64 UndoPoolCount(void);

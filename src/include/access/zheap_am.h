@@ -13,6 +13,7 @@
 #define ZHEAP_AM_H
 
 #include "access/relscan.h"
+#include "access/skey.h"
 #include "access/zheap_slot.h"
 #include "storage/read_stream.h"
 

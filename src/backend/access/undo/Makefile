@@ -24,6 +24,7 @@ OBJS = \
 	undo_scan.o \
 	undo_segment.o \
 	undo_startup.o \
+	undo_stats.o \
 	undo_temp.o \
 	undo_visit.o \
 	undo_worker.o \

@@ -12,6 +12,7 @@ backend_sources += files(
   'undo_scan.c',
   'undo_segment.c',
   'undo_startup.c',
+  'undo_stats.c',
   'undo_temp.c',
   'undo_visit.c',
   'undo_worker.c',

@@ -78,22 +78,11 @@ add_segment(UndoSegment segment)
 	segments = append_copy(segments, &entry, sizeof(entry));
 }
 
-static const UndoOpenSegment *
-find_open(const UndoPoolSnapshot *pool, uint64 number)
-{
-	for (int i = 0; i < pool->nopen; i++)
-	{
-		if (UndoSegmentNumber(pool->open[i].segment) == number)
-			return &pool->open[i];
-	}
-	return NULL;
-}
-
 /* An open segment may not have its file yet, and a closed one never. */
 static void
 look_for_segment(const UndoPoolSnapshot *pool, uint64 number)
 {
-	const UndoOpenSegment *open = find_open(pool, number);
+	const UndoOpenSegment *open = UndoPoolFindOpen(pool, number);
 
 	if (open != NULL)
 		add_segment(open->segment);
@@ -211,7 +200,7 @@ static void
 survey_segment(SurveyedSegment *entry, const UndoPoolSnapshot *pool,
 			   List **aborted)
 {
-	const UndoOpenSegment *open = find_open(pool, UndoSegmentNumber(entry->segment));
+	const UndoOpenSegment *open = UndoPoolFindOpen(pool, UndoSegmentNumber(entry->segment));
 
 	if (open != NULL)
 		survey_range(entry, open->released, aborted);

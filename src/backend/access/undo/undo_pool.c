@@ -21,7 +21,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lwlock.h"
-#include "storage/procnumber.h"
+#include "storage/proc.h"
 #include "storage/shmem.h"
 #include "utils/injection_point.h"
 
@@ -207,12 +207,13 @@ UndoPoolRelease(UndoKind kind, UndoAddress end, uint64 written)
 }
 
 static void
-note_open_segment(UndoPoolSnapshot *snapshot, const PooledSegment *pooled)
+note_open_segment(UndoPoolSnapshot *snapshot, const PooledSegment *pooled, int pid)
 {
 	UndoOpenSegment *open = &snapshot->open[snapshot->nopen++];
 
 	open->segment = UndoAddressSegment(pooled->position);
 	open->released = pooled->position;
+	open->pid = pid;
 }
 
 /*
@@ -232,7 +233,7 @@ UndoPoolInspect(FullTransactionId close_before)
 
 	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
 	snapshot->next_number = pool->next_number;
-	pool->close_before = close_before;
+	pool->close_before = FullTransactionIdNewer(pool->close_before, close_before);
 	for (int kind = 0; kind < POOL_KINDS; kind++)
 	{
 		PooledSegment *idle = idle_segments(kind);
@@ -243,7 +244,7 @@ UndoPoolInspect(FullTransactionId close_before)
 		{
 			if (FullTransactionIdPrecedes(idle[i].first_xid, close_before))
 				continue;
-			note_open_segment(snapshot, &idle[i]);
+			note_open_segment(snapshot, &idle[i], 0);
 			idle[kept++] = idle[i];
 		}
 		pool->nidle[kind] = kept;
@@ -252,7 +253,7 @@ UndoPoolInspect(FullTransactionId close_before)
 		{
 			if (lent[i].position == InvalidUndoAddress)
 				continue;
-			note_open_segment(snapshot, &lent[i]);
+			note_open_segment(snapshot, &lent[i], GetPGProcByNumber(i)->pid);
 			if (!FullTransactionIdIsValid(snapshot->oldest_writer) ||
 				FullTransactionIdPrecedes(lent[i].borrower, snapshot->oldest_writer))
 				snapshot->oldest_writer = lent[i].borrower;
@@ -260,6 +261,17 @@ UndoPoolInspect(FullTransactionId close_before)
 	}
 	LWLockRelease(&pool->lock);
 	return snapshot;
+}
+
+const UndoOpenSegment *
+UndoPoolFindOpen(const UndoPoolSnapshot *snapshot, uint64 number)
+{
+	for (int i = 0; i < snapshot->nopen; i++)
+	{
+		if (UndoSegmentNumber(snapshot->open[i].segment) == number)
+			return &snapshot->open[i];
+	}
+	return NULL;
 }
 
 /* Of the numbers below next_number, nsegments are still on disk. */

@@ -18,6 +18,7 @@ OBJS = \
 	zheap_claim.o \
 	zheap_delta.o \
 	zheap_edit.o \
+	zheap_estimate.o \
 	zheap_fetch.o \
 	zheap_form.o \
 	zheap_handler.o \

@@ -6,6 +6,7 @@ backend_sources += files(
   'zheap_claim.c',
   'zheap_delta.c',
   'zheap_edit.c',
+  'zheap_estimate.c',
   'zheap_fetch.c',
   'zheap_form.c',
   'zheap_handler.c',

@@ -58,7 +58,7 @@ group_by_block(TM_IndexDeleteOp *op, BlockGroup *groups)
 
 		if (i == 0 || ItemPointerGetBlockNumber(&entry->tid) !=
 			ItemPointerGetBlockNumber(&entry[-1].tid))
-			groups[ngroups++] = (BlockGroup) {.entries = entry};
+			groups[ngroups++].entries = entry;
 		groups[ngroups - 1].count++;
 		groups[ngroups - 1].promising += op->status[entry->id].promising;
 	}
@@ -129,7 +129,7 @@ judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
 TransactionId
 zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 {
-	BlockGroup *groups = palloc_array(BlockGroup, op->ndeltids);
+	BlockGroup *groups = palloc0_array(BlockGroup, op->ndeltids);
 	int			ngroups = group_by_block(op, groups);
 	FullTransactionId conflict = InvalidFullTransactionId;
 	int			freed = 0;

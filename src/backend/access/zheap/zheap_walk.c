@@ -376,7 +376,9 @@ next_in_run(ZHeapWalk *walk, ZHeapStep *step)
 
 		if (walk->waits_for[offset] != walk->slot)
 			continue;
-		step->entry = (ZHeapEntry) {.kind = ZHEAP_ENTRY_RUN,.offset = offset};
+		memset(&step->entry, 0, sizeof(ZHeapEntry));
+		step->entry.kind = ZHEAP_ENTRY_RUN;
+		step->entry.offset = offset;
 		if (take_entry(walk, step))
 			return true;
 	}

@@ -1,0 +1,126 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_estimate.c
+ *	  Estimates, from a sample, the size that a table would have as zheap.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/zheap_estimate.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/table.h"
+#include "access/zheap_page.h"
+#include "access/zheap.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/acl.h"
+#include "utils/fmgrprotos.h"
+#include "utils/sampling.h"
+
+#define SAMPLE_BLOCKS 3000
+
+/* Sampled rows, put on imaginary pages in turn. */
+typedef struct Packing
+{
+	int			capacity;		/* of a page, within fillfactor */
+	int			used;			/* of the last page */
+	double		full_pages;
+} Packing;
+
+static void
+pack_row(Packing *packing, TupleTableSlot *slot)
+{
+	ZHeapRowBuffer row;
+	int			size;
+
+	slot_getallattrs(slot);
+	size = zheap_form_row(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull,
+						  row.data, ZHEAP_MAX_ROW_SIZE);
+	size = (size < 0 ? ZHEAP_MAX_ROW_SIZE : size) + sizeof(ItemIdData);
+
+	if (packing->used > 0 && packing->used + size > packing->capacity)
+	{
+		packing->full_pages++;
+		packing->used = 0;
+	}
+	packing->used += size;
+}
+
+static BlockNumber
+next_sampled_block(ReadStream *stream, void *private_data, void *per_buffer_data)
+{
+	return BlockSampler_HasMore(private_data) ?
+		BlockSampler_Next(private_data) : InvalidBlockNumber;
+}
+
+static double
+estimate_pages(Relation rel)
+{
+	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
+	TransactionId oldest_xmin = GetOldestNonRemovableTransactionId(rel);
+	TableScanDesc scan = table_beginscan_analyze(rel);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	Packing		packing = {
+		.capacity = ZHEAP_PAGE_ROOM(ZHEAP_SHARED_SLOT + ZHEAP_DEFAULT_SLOTS) -
+		RelationGetTargetPageFreeSpace(rel, HEAP_DEFAULT_FILLFACTOR)
+	};
+	BlockSamplerData sampler;
+	BlockNumber nsampled = BlockSampler_Init(&sampler, nblocks, SAMPLE_BLOCKS,
+											 pg_prng_uint32(&pg_global_prng_state));
+	ReadStream *stream = read_stream_begin_relation(READ_STREAM_MAINTENANCE, NULL, rel,
+													MAIN_FORKNUM, next_sampled_block,
+													&sampler, 0);
+	double		live = 0;
+	double		dead = 0;
+
+	while (table_scan_analyze_next_block(scan, stream))
+	{
+		while (table_scan_analyze_next_tuple(scan, oldest_xmin, &live, &dead, slot))
+			pack_row(&packing, slot);
+		CHECK_FOR_INTERRUPTS();
+	}
+	read_stream_end(stream);
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+
+	if (nsampled == 0)
+		return 0;
+	return (packing.full_pages + Min(1.0, (double) packing.used / packing.capacity)) *
+		nblocks / nsampled;
+}
+
+/* The bytes of the main fork.  TOAST and indexes would stay as they are. */
+Datum
+pg_zheap_estimate_size(PG_FUNCTION_ARGS)
+{
+	Relation	rel = table_open(PG_GETARG_OID(0), AccessShareLock);
+	double		pages;
+
+	if (!RELKIND_HAS_TABLE_AM(rel->rd_rel->relkind))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot estimate the size of relation \"%s\"",
+						RelationGetRelationName(rel)),
+				 errdetail_relkind_not_supported(rel->rd_rel->relkind)));
+	if (RELATION_IS_OTHER_TEMP(rel))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot access temporary tables of other sessions")));
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_STAT_SCAN_TABLES) &&
+		pg_class_aclcheck(RelationGetRelid(rel), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(rel->rd_rel->relkind),
+					   RelationGetRelationName(rel));
+
+	pages = estimate_pages(rel);
+	table_close(rel, AccessShareLock);
+	PG_RETURN_INT64((int64) ceil(pages) * BLCKSZ);
+}
