@@ -14,6 +14,7 @@ include $(top_builddir)/src/Makefile.global
 
 OBJS = \
 	zheap_apply.o \
+	zheap_batch.o \
 	zheap_chain.o \
 	zheap_claim.o \
 	zheap_delta.o \
@@ -26,6 +27,7 @@ OBJS = \
 	zheap_index.o \
 	zheap_index_delete.o \
 	zheap_insert.o \
+	zheap_load.o \
 	zheap_lock.o \
 	zheap_locker.o \
 	zheap_logical.o \

@@ -2,6 +2,7 @@
 
 backend_sources += files(
   'zheap_apply.c',
+  'zheap_batch.c',
   'zheap_chain.c',
   'zheap_claim.c',
   'zheap_delta.c',
@@ -14,6 +15,7 @@ backend_sources += files(
   'zheap_index.c',
   'zheap_index_delete.c',
   'zheap_insert.c',
+  'zheap_load.c',
   'zheap_lock.c',
   'zheap_locker.c',
   'zheap_logical.c',
