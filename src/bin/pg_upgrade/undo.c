@@ -1,0 +1,58 @@
+/*-------------------------------------------------------------------------
+ *
+ * undo.c
+ *	  What an upgrade needs to know about the old cluster's undo.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/bin/pg_upgrade/undo.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres_fe.h"
+
+#include <sys/stat.h>
+
+#include "common/undo_path.h"
+#include "pg_upgrade.h"
+
+/* Stock PostgreSQL has none. */
+bool
+cluster_has_undo(ClusterInfo *cluster)
+{
+	char		path[MAXPGPATH];
+	struct stat st;
+
+	snprintf(path, sizeof(path), "%s/%s", cluster->pgdata, UNDO_DIRECTORY);
+	if (stat(path, &st) == 0)
+		return true;
+	if (errno != ENOENT)
+		pg_fatal("could not stat file \"%s\": %m", path);
+	return false;
+}
+
+/* Pages must hold no aborted changes when they pass to another server. */
+void
+check_for_pending_rollbacks(ClusterInfo *cluster)
+{
+	PGconn	   *conn;
+	PGresult   *res;
+
+	if (!cluster_has_undo(cluster))
+		return;
+
+	prep_status("Checking for pending rollbacks");
+	conn = connectToServer(cluster, "template1");
+	res = executeQueryOrDie(conn, "SELECT pg_catalog.binary_upgrade_rollback_is_pending()");
+	if (strcmp(PQgetvalue(res, 0, 0), "f") != 0)
+	{
+		pg_log(PG_REPORT, "fatal");
+		pg_fatal("The source cluster has rollbacks pending.\n"
+				 "Start it, wait until pg_stat_progress_rollback has stayed empty for a few\n"
+				 "seconds, and shut it down again.");
+	}
+	PQclear(res);
+	PQfinish(conn);
+	check_ok();
+}
