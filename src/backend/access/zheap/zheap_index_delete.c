@@ -150,6 +150,10 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 	}
 	pfree(groups);
 
+	/* This is how a B-tree learns that there is nothing to delete. */
+	if (op->bottomup && freed == 0)
+		op->ndeltids = 0;
+
 	/* An xid too old for 32 bits can conflict with nobody. */
 	if (U64FromFullTransactionId(ReadNextFullTransactionId()) -
 		U64FromFullTransactionId(conflict) >= MaxTransactionId / 2)
