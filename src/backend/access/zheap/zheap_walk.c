@@ -302,6 +302,14 @@ summary_concerns_us(const ZHeapWalk *walk, const ZHeapSummary *summary)
 	return false;
 }
 
+/* To a snapshot, a subtransaction of ours that aborted since is running. */
+static bool
+may_have_aborted(const ZHeapVision *vision, UndoXidStatus status)
+{
+	return status == UNDO_XID_ABORTED ||
+		(status == UNDO_XID_RUNNING && vision->snapshot != NULL && !vision->exact_status);
+}
+
 static void
 leave_record(ZHeapWalk *walk)
 {
@@ -329,7 +337,7 @@ leave_record(ZHeapWalk *walk)
 	/* Invariant 2 tells the next status, except beneath an aborted record. */
 	if (depth == 0)
 		chain->status = UNDO_XID_COMMITTED;
-	chain->status_known = chain->status != UNDO_XID_ABORTED ||
+	chain->status_known = !may_have_aborted(walk->vision, chain->status) ||
 		FullTransactionIdEquals(xid, chain->cursor.link.xid);
 }
 
