@@ -42,7 +42,10 @@ remove_segments_before(uint64 number)
 	}
 }
 
-/* The buffers die with the process, and may no longer be touched. */
+/*
+ * This must follow the transaction that drops the temporary tables, whose
+ * commit may read undo.  The buffers die with the process.
+ */
 static void
 unlink_segments_at_exit(int code, Datum arg)
 {
@@ -65,7 +68,7 @@ UndoTempNewSegment(void)
 
 	if (!exit_registered)
 	{
-		before_shmem_exit(unlink_segments_at_exit, 0);
+		on_shmem_exit(unlink_segments_at_exit, 0);
 		exit_registered = true;
 	}
 	UndoCreateSegment(segment);
