@@ -29,7 +29,7 @@
 /* A rollback this small is done at once, rather than start a worker. */
 #define INLINE_ROLLBACK_SIZE	1024
 
-/* How long to leave a segment alone that could not be read. */
+/* How long to wait before reading a damaged segment again. */
 #define SURVEY_RETRY_MS			10000
 
 /* The records that one transaction wrote in one segment. */
@@ -49,8 +49,19 @@ typedef struct SurveyedSegment
 	bool		complete;		/* closed, and surveyed to its end */
 	bool		needs_cleanup;
 	FullTransactionId newest_xid;
-	TimestampTz retry_at;
+	TimestampTz retry_at;		/* 0 unless a part could not be read */
 } SurveyedSegment;
+
+/* A pass over a range of one segment, and the UndoExtents that it found. */
+typedef struct Survey
+{
+	UndoScan	scan;
+	UndoAddress unwritten;		/* no record so far reaches this page */
+	UndoExtent	extent;			/* the one being read */
+	List	   *aborted;
+	List	   *running;
+	bool		damaged;
+} Survey;
 
 /* All of these live in TopMemoryContext. */
 static List *segments = NIL;	/* SurveyedSegments, oldest first */
@@ -74,7 +85,16 @@ add_segment(UndoSegment segment)
 		.segment = segment,
 		.surveyed = UndoSegmentStart(segment)
 	};
+	UndoMetaData meta = UndoGetMeta(NULL);
 
+	/* It was discarded before a crash or a promotion, and may be torn. */
+	if (UndoSegmentKind(segment) == UNDO_PERMANENT &&
+		UndoSegmentNumber(segment) < meta.oldest_number)
+	{
+		entry.complete = true;
+		entry.newest_xid = meta.horizon;
+		FullTransactionIdRetreat(&entry.newest_xid);
+	}
 	segments = append_copy(segments, &entry, sizeof(entry));
 }
 
@@ -117,6 +137,12 @@ find_new_segments(const UndoPoolSnapshot *pool)
 	}
 }
 
+static List *
+append_extent(List *list, const UndoExtent *extent)
+{
+	return lappend(list, memcpy(palloc_object(UndoExtent), extent, sizeof(UndoExtent)));
+}
+
 static bool
 has_aborted_subxact(const UndoExtent *extent)
 {
@@ -144,100 +170,100 @@ decide_extent(const UndoExtent *extent, List **aborted)
 
 	if (status == UNDO_XID_ABORTED ||
 		(extent->has_subxacts && has_aborted_subxact(extent)))
-		*aborted = lappend(*aborted,
-						   memcpy(palloc_object(UndoExtent), extent, sizeof(UndoExtent)));
+		*aborted = append_extent(*aborted, extent);
 	return true;
 }
 
 static void
-finish_extent(const UndoExtent *extent, List **aborted)
+finish_extent(Survey *survey)
 {
-	if (FullTransactionIdIsValid(extent->top_xid) &&
-		!decide_extent(extent, aborted))
-		undecided = append_copy(undecided, extent, sizeof(UndoExtent));
+	UndoExtent	extent = survey->extent;
+
+	survey->extent.top_xid = InvalidFullTransactionId;
+	if (FullTransactionIdIsValid(extent.top_xid) &&
+		!decide_extent(&extent, &survey->aborted))
+		survey->running = append_extent(survey->running, &extent);
 }
 
 static void
-survey_range(SurveyedSegment *entry, UndoAddress end, List **aborted)
+check_record(Survey *survey, const UndoRecordHeader *record, FullTransactionId next_xid)
 {
-	UndoScan	scan;
-	UndoExtent	extent = {0};
+	UndoAddress page = UndoAddressPage(survey->scan.address);
+
+	if (FullTransactionIdFollowsOrEquals(record->xid, next_xid) ||
+		!FullTransactionIdIsNormal(UndoRecordTopXid(record)))
+		UndoReportCorruption(page, _("A record has an impossible transaction ID."));
+
+	/* Redo leaves holes too, but only in undo that was discarded. */
+	if (page > survey->unwritten &&
+		FullTransactionIdFollowsOrEquals(record->xid, UndoGetMeta(NULL).horizon))
+		UndoReportCorruption(survey->unwritten,
+							 _("The page is empty, but later ones are not."));
+	survey->unwritten = page + (record->size > UNDO_PAGE_CAPACITY ? 2 : 1) * BLCKSZ;
+}
+
+static void
+continue_survey(Survey *survey, SurveyedSegment *entry)
+{
+	UndoExtent *extent = &survey->extent;
 	const UndoRecordHeader *record;
 	FullTransactionId next_xid = ReadNextFullTransactionId();
 
-	UndoBeginScan(&scan, entry->surveyed, end);
-	while ((record = UndoScanNext(&scan)) != NULL)
+	/* No extent spans damage. */
+	finish_extent(survey);
+	survey->unwritten = TYPEALIGN64(BLCKSZ, survey->scan.next);
+
+	while ((record = UndoScanNext(&survey->scan)) != NULL)
 	{
 		FullTransactionId top_xid = UndoRecordTopXid(record);
 
-		if (FullTransactionIdFollowsOrEquals(record->xid, next_xid) ||
-			!FullTransactionIdIsNormal(top_xid))
-			UndoReportCorruption(scan.address,
-								 _("A record has an impossible transaction ID."));
+		check_record(survey, record, next_xid);
 		if (record->flags & UNDO_RECORD_CLEANUP)
 			entry->needs_cleanup = true;
 		if (record->flags & UNDO_RECORD_PASSIVE)
 			continue;
 
-		if (!FullTransactionIdEquals(top_xid, extent.top_xid))
+		if (!FullTransactionIdEquals(top_xid, extent->top_xid))
 		{
-			finish_extent(&extent, aborted);
-			extent.top_xid = top_xid;
-			extent.database = record->locator.dbOid;
-			extent.start = scan.address;
-			extent.has_subxacts = false;
+			finish_extent(survey);
+			extent->top_xid = top_xid;
+			extent->database = record->locator.dbOid;
+			extent->start = survey->scan.address;
+			extent->has_subxacts = false;
 		}
-		extent.end = Min(scan.next, end);
-		extent.has_subxacts |= !FullTransactionIdEquals(record->xid, top_xid);
+		extent->end = Min(survey->scan.next, survey->scan.end);
+		extent->has_subxacts |= !FullTransactionIdEquals(record->xid, top_xid);
 	}
-	finish_extent(&extent, aborted);
-
-	entry->surveyed = end;
-	entry->newest_xid = FullTransactionIdNewer(entry->newest_xid, scan.newest_xid);
+	finish_extent(survey);
 }
 
-static void
-survey_segment(SurveyedSegment *entry, const UndoPoolSnapshot *pool,
-			   List **aborted)
-{
-	const UndoOpenSegment *open = UndoPoolFindOpen(pool, UndoSegmentNumber(entry->segment));
-
-	if (open != NULL)
-		survey_range(entry, open->released, aborted);
-	else
-	{
-		uint64		size = (uint64) UndoSegmentBlocks(entry->segment) * BLCKSZ;
-
-		survey_range(entry, UndoSegmentStart(entry->segment) + size, aborted);
-		entry->complete = true;
-	}
-}
-
-/* Returns false if the segment could not be read, and may hide a rollback. */
-static bool
-try_survey_segment(SurveyedSegment *entry, const UndoPoolSnapshot *pool,
-				   List **aborted)
+/* This carries on past damage, which must not hold up other rollbacks. */
+static Survey *
+survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
 {
 	MemoryContext context = CurrentMemoryContext;
+	Survey	   *survey = palloc0_object(Survey);
 
-	if (entry->retry_at != 0 && entry->retry_at > GetCurrentTimestamp())
-		return false;
-
-	UndoBeginWork();
-	PG_TRY();
+	UndoBeginScan(&survey->scan, start, end);
+	while (survey->scan.next < end || FullTransactionIdIsValid(survey->extent.top_xid))
 	{
-		survey_segment(entry, pool, aborted);
-		entry->retry_at = 0;
-		UndoEndWork();
+		UndoBeginWork();
+		PG_TRY();
+		{
+			continue_survey(survey, entry);
+			UndoEndWork();
+		}
+		PG_CATCH();
+		{
+			UndoRecoverFromError(context, survey->damaged ? DEBUG1 : WARNING, NULL);
+			survey->damaged = true;
+			entry->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+														  SURVEY_RETRY_MS);
+		}
+		PG_END_TRY();
 	}
-	PG_CATCH();
-	{
-		UndoRecoverFromError(context, WARNING, NULL);
-		entry->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-													  SURVEY_RETRY_MS);
-	}
-	PG_END_TRY();
-	return entry->retry_at == 0;
+	entry->newest_xid = FullTransactionIdNewer(entry->newest_xid, survey->scan.newest_xid);
+	return survey;
 }
 
 static void
@@ -275,21 +301,54 @@ revisit_undecided(void)
 	start_rollbacks(aborted);
 }
 
+static void
+act_on_survey(Survey *survey)
+{
+	foreach_ptr(UndoExtent, extent, survey->running)
+		undecided = append_copy(undecided, extent, sizeof(UndoExtent));
+	start_rollbacks(survey->aborted);
+	pfree(survey);
+}
+
+static void
+survey_new_records(SurveyedSegment *entry, const UndoPoolSnapshot *pool)
+{
+	const UndoOpenSegment *open = UndoPoolFindOpen(pool, UndoSegmentNumber(entry->segment));
+	UndoAddress end = open != NULL ? open->released :
+		UndoSegmentStart(entry->segment) + (uint64) UndoSegmentBlocks(entry->segment) * BLCKSZ;
+
+	act_on_survey(survey_range(entry, entry->surveyed, end));
+	entry->surveyed = end;
+	entry->complete = open == NULL;
+}
+
+/* While the damage lasts, this finds only what we know already. */
+static void
+survey_again(SurveyedSegment *entry)
+{
+	Survey	   *survey = survey_range(entry, UndoSegmentStart(entry->segment),
+									  entry->surveyed);
+
+	if (survey->damaged)
+		return;
+	entry->retry_at = 0;
+	act_on_survey(survey);
+}
+
 /* Returns whether we now know of every transaction that has ended. */
 static bool
-survey(const UndoPoolSnapshot *pool)
+survey_segments(const UndoPoolSnapshot *pool)
 {
 	bool		sure = true;
 
 	revisit_undecided();
 	foreach_ptr(SurveyedSegment, entry, segments)
 	{
-		List	   *aborted = NIL;
-
-		if (entry->complete)
-			continue;
-		sure &= try_survey_segment(entry, pool, &aborted);
-		start_rollbacks(aborted);
+		if (entry->retry_at != 0 && entry->retry_at <= GetCurrentTimestamp())
+			survey_again(entry);
+		if (!entry->complete)
+			survey_new_records(entry, pool);
+		sure &= entry->retry_at == 0;
 	}
 	return sure;
 }
@@ -340,7 +399,7 @@ discard_frozen_segments(void)
 	foreach_ptr(SurveyedSegment, entry, segments)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (entry->complete &&
+		if (entry->complete && entry->retry_at == 0 &&
 			FullTransactionIdPrecedes(entry->newest_xid, frozen_before))
 		{
 			discard_segment(entry);
@@ -371,7 +430,7 @@ UndoDiscardRound(void)
 	xmin = UndoOldestXmin();
 	pool = UndoPoolInspect(xmin);
 	find_new_segments(pool);
-	sure = survey(pool);
+	sure = survey_segments(pool);
 
 	UndoQueueDispatch();
 	while (!IsUnderPostmaster && UndoQueueRunJob())
