@@ -150,6 +150,7 @@ typedef struct UndoRecordHeader
 #define UNDO_RECORD_PASSIVE		0x01	/* never needs rolling back */
 #define UNDO_RECORD_CLEANUP		0x02	/* visit the page before discarding */
 #define UNDO_RECORD_REVERTED	0x04	/* the only bit that is set in place */
+#define UNDO_RECORD_SKIPS_WAL	0x08	/* the file is new, and not logged */
 #define UNDO_RECORD_OWNER_FLAGS	0xF0
 
 /* What must be remembered when no segment is left. */

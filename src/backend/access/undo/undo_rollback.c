@@ -28,6 +28,7 @@ typedef struct SweepMemory
 {
 	FullTransactionId xid;
 	bool		owed;
+	bool		top_aborted;
 	RelFileLocator locator;
 	BlockNumber block;
 } SweepMemory;
@@ -104,7 +105,13 @@ rollback_is_owed(const UndoRecordHeader *record, UndoAddress address,
 		last->block = InvalidBlockNumber;
 		last->owed = UndoGetXidStatus(record->xid, address) == UNDO_XID_ABORTED &&
 			!TransactionIdIsInProgress(record->top_xid);
+		last->top_aborted = last->owed &&
+			UndoGetXidStatus(UndoRecordTopXid(record), address) == UNDO_XID_ABORTED;
 	}
+
+	/* Such a file goes with its transaction.  A crash leaves it in any state. */
+	if ((record->flags & UNDO_RECORD_SKIPS_WAL) && last->top_aborted)
+		return false;
 	return last->owed;
 }
 

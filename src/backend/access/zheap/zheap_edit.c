@@ -321,6 +321,8 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 	record->sequence = zheap_next_sequence(edit->page);
 	if (edit->in_run)
 		record->undo.flags |= ZHEAP_RECORD_RUN;
+	if (RelationIsPermanent(edit->rel) && !RelationNeedsWAL(edit->rel))
+		record->undo.flags |= UNDO_RECORD_SKIPS_WAL;
 
 	if (edit->slot == ZHEAP_SHARED_SLOT)
 		link.xid = FullTransactionIdNewer(link.xid, record->previous.xid);
