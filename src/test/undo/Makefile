@@ -1,0 +1,25 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+#
+# src/test/undo/Makefile
+
+subdir = src/test/undo
+top_builddir = ../../..
+
+EXTRA_INSTALL = \
+	contrib/pg_buffercache \
+	contrib/pg_walinspect \
+	contrib/test_decoding \
+	src/test/modules/injection_points
+
+include $(top_builddir)/src/Makefile.global
+
+export enable_injection_points
+
+check:
+	$(prove_check)
+
+installcheck:
+	$(prove_installcheck)
+
+clean distclean:
+	rm -rf tmp_check

@@ -1,0 +1,84 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+
+# pg_upgrade between two clusters that have undo.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use UndoTest;
+
+need_injection_points();
+
+my $old = start_node('old');
+my $bindir = $old->config_data('--bindir');
+create_twins($old);
+$old->safe_psql('postgres', 'CREATE DATABASE unlogged');
+create_twins($old, database => 'unlogged', persistence => 'UNLOGGED');
+
+# pg_upgrade leaves scripts in the current directory.
+chdir $PostgreSQL::Test::Utils::tmp_check or die "chdir: $!";
+
+sub upgrade_command
+{
+	my ($new, $mode) = @_;
+
+	return [
+		'pg_upgrade', '--no-sync', $mode,
+		'--old-datadir' => $old->data_dir,
+		'--new-datadir' => $new->data_dir,
+		'--old-bindir' => $bindir,
+		'--new-bindir' => $bindir,
+		'--socketdir' => $new->host,
+		'--old-port' => $old->port,
+		'--new-port' => $new->port
+	];
+}
+
+my %new = map { $_ => new_node($_) } qw(copy link);
+
+owe_rollback($old, aborted_changes(1));
+$old->stop;
+command_checks_all(
+	upgrade_command($new{copy}, '--copy'),
+	1, [qr/The source cluster has rollbacks pending/],
+	[], 'pg_upgrade refuses while a rollback is pending');
+
+# Committed undo is no obstacle, even if it has not been discarded.
+$old->start;
+wait_for_discard($old);
+my $reader = open_transaction($old);
+$old->safe_psql($_, twins('UPDATE twin SET n = n + 1'))
+  for qw(postgres unlogged);
+my $digest = twins_match($old, 'the old cluster');
+$old->stop;
+$reader->quit;
+
+for my $mode (qw(copy link))
+{
+	my $new = $new{$mode};
+
+	command_ok(upgrade_command($new, "--$mode"), "pg_upgrade --$mode");
+	$new->start;
+	is(twins_match($new, "$mode: the tables agree"),
+		$digest, "$mode: with the old cluster's");
+	for my $database (qw(postgres unlogged))
+	{
+		$new->safe_psql($database,
+			aborted_changes(2) . 'BEGIN;' . changes(3) . 'COMMIT');
+		settled_twins_match($new, "$mode: writes in $database", $database);
+	}
+	is( $new->safe_psql(
+			'postgres',
+			"SELECT relfrozenxid FROM pg_class WHERE relname = 'zheap_twin'"),
+		0,
+		"$mode: the table still needs no freezing");
+	$new->stop;
+}
+
+done_testing();
