@@ -74,7 +74,15 @@ UndoScanNext(UndoScan *scan)
 
 		scan->next = page + BLCKSZ;
 		if (scan->loaded != page && !load_page(scan, address))
+		{
+			/*
+			 * Pages are written in order.  Redo leaves gaps only in segments
+			 * that had been discarded.
+			 */
+			if (scan->loaded != page - BLCKSZ)
+				scan->next = scan->end;
 			continue;
+		}
 
 		if (offset == 0)
 			offset = MAXALIGN(UNDO_PAGE_START +

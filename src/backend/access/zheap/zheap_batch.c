@@ -23,7 +23,6 @@
 #include "access/zheap_slot.h"
 #include "access/zheap_write.h"
 #include "pgstat.h"
-#include "storage/predicate.h"
 #include "utils/injection_point.h"
 
 #define BATCH_BYTES (2 * BLCKSZ)
@@ -135,7 +134,7 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 		ItemPointerData tid;
 
 		ItemPointerSet(&tid, edit->block, row->offset);
-		CheckForSerializableConflictIn(batch->rel, &tid, edit->block);
+		zheap_check_conflict_in(batch->rel, &tid, stored, length);
 	}
 
 	if (row->new_length > 0)

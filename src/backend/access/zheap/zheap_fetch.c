@@ -107,9 +107,13 @@ satisfies(Buffer buffer, const ZHeapReading *reading, Snapshot snapshot)
 static void
 predicate_lock(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
 {
-	if (IsolationIsSerializable() &&
-		!zheap_version_is_mine(&zheap_slot_of(slot)->version, &slot->tts_tid))
-		PredicateLockTID(rel, &slot->tts_tid, snapshot, InvalidTransactionId);
+	ZHeapTupleTableSlot *zslot = zheap_slot_of(slot);
+	ItemPointerData tid;
+
+	if (!IsolationIsSerializable() || zheap_version_is_mine(&zslot->version, &slot->tts_tid))
+		return;
+	tid = zheap_predicate_tid(&slot->tts_tid, zslot->row, zslot->length);
+	PredicateLockTID(rel, &tid, snapshot, InvalidTransactionId);
 }
 
 static void

@@ -187,14 +187,19 @@ find_last_version(LockRequest *request)
 		if (reading->nunseen == 0)
 			return TM_Ok;
 
-		zheap_claim_report(claim, &reading->oldest, tmfd);
-		if (reading->oldest.status == UNDO_XID_MINE)
+		/* Of our own changes, the last one decides. */
+		if (reading->newest.status == UNDO_XID_MINE)
 		{
+			zheap_claim_report(claim, &reading->newest, tmfd);
+			if (reading->newest.entry.kind != ZHEAP_ENTRY_MOVE)
+				return reading->newest.entry.kind == ZHEAP_ENTRY_DELETE ?
+					TM_Deleted : TM_SelfModified;
 			check_same_partition(&tmfd->ctid);
-			return reading->oldest.entry.kind == ZHEAP_ENTRY_DELETE ?
-				TM_Deleted : TM_SelfModified;
+			move_claim(claim, tmfd->ctid);
+			continue;
 		}
 
+		zheap_claim_report(claim, &reading->oldest, tmfd);
 		claim->blockers = list_make1_xid(tmfd->xmax);
 		if (!zheap_claim_wait(claim, request->policy))
 			return TM_WouldBlock;

@@ -22,7 +22,6 @@
 #include "access/zheap_am.h"
 #include "access/zheap_write.h"
 #include "pgstat.h"
-#include "storage/predicate.h"
 #include "utils/injection_point.h"
 
 typedef struct Update
@@ -81,7 +80,8 @@ settle_claim(ZHeapClaim *claim, LockTupleMode mode, Snapshot crosscheck, bool wa
 		!passes_crosscheck(claim, crosscheck, tmfd))
 		*result = TM_Updated;
 	if (*result == TM_Ok)
-		CheckForSerializableConflictIn(claim->edit.rel, &claim->tid, claim->edit.block);
+		zheap_check_conflict_in(claim->edit.rel, &claim->tid, claim->reading.row,
+								claim->reading.length);
 	return true;
 }
 

@@ -1,0 +1,25 @@
+# Copyright (c) 2026, the pgundo contributors
+
+tests += {
+  'name': 'zheap',
+  'sd': meson.current_source_dir(),
+  'bd': meson.current_build_dir(),
+  'regress': {
+    'sql': [
+      'options',
+      'versions',
+    ],
+  },
+  'tap': {
+    'env': {
+      'enable_injection_points': get_option('injection_points') ? 'yes' : 'no',
+    },
+    'tests': [
+      't/001_regress.pl',
+      't/002_isolation.pl',
+      't/003_random.pl',
+      't/004_shared_page.pl',
+      't/005_races.pl',
+    ],
+  },
+}

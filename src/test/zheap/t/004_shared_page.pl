@@ -1,0 +1,51 @@
+# Copyright (c) 2026, the pgundo contributors
+
+# Far more transactions than slots share one full page, and none waits.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = PostgreSQL::Test::Cluster->new('main');
+$node->init;
+$node->append_conf('postgresql.conf', "max_prepared_transactions = 300\nlock_timeout = 60s");
+$node->start;
+
+$node->safe_psql(
+	'postgres', q{
+CREATE TABLE t (id int, v int, pad float8, b bool) USING zheap;
+INSERT INTO t SELECT g, 0, 0, true FROM generate_series(1, 336) g;
+});
+is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the rows fill one page');
+
+my $old = $node->background_psql('postgres');
+$old->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t');
+
+# Prepared transactions stay open without a connection each.
+$node->safe_psql(
+	'postgres',
+	join '',
+	map {
+		'BEGIN; '
+		  . ($_ % 5 ? "UPDATE t SET v = $_ WHERE id = $_" : "SELECT FROM t WHERE id = $_ FOR UPDATE")
+		  . "; PREPARE TRANSACTION '$_';\n"
+	} 1 .. 300);
+is($node->safe_psql('postgres', 'SELECT count(*) FROM (SELECT FROM t FOR UPDATE SKIP LOCKED) s'),
+	36, 'each of 300 transactions holds its row');
+
+$node->safe_psql('postgres',
+	join '', map { ($_ % 3 ? 'COMMIT' : 'ROLLBACK') . " PREPARED '$_';\n" } 1 .. 300);
+
+my $wrong = 'SELECT count(*) FROM t WHERE v <> CASE WHEN id <= 300 AND id % 5 > 0 AND id % 3 > 0 THEN id ELSE 0 END';
+is($node->safe_psql('postgres', $wrong), 0, 'only the committed updates show');
+is($old->query_safe('SELECT count(*), sum(v) FROM t'), '336|0', 'an old snapshot reads the original page');
+$old->quit;
+
+ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'), 'the undo goes');
+is($node->safe_psql('postgres', $wrong), 0, 'and the aborted updates stay away');
+is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the table has not grown');
+
+done_testing();
