@@ -193,9 +193,9 @@ typedef struct ZHeapRecord
 	CommandId	cid;
 
 	/*
-	 * In an ordinary chain, how many records this top-level transaction has in
-	 * it so far.  In the shared chain, how many records from this one back may
-	 * be unfinished.
+	 * In an ordinary chain, how many records this top-level transaction has
+	 * in it so far.  In the shared chain, how many records from this one back
+	 * may be unfinished.
 	 */
 	uint32		depth;
 	uint16		entries_size;

@@ -25,8 +25,8 @@
 typedef struct ZHeapSummary
 {
 	ZHeapLink	skip;			/* leads past the records summarized */
-	uint32		depth;			/* of the record that it leads to; 0 if another
-								 * transaction's */
+	uint32		depth;			/* of the record that it leads to; 0 if
+								 * another transaction's */
 	int			size;			/* of each bitmap */
 	const bits8 *changed;
 	const bits8 *locked;
@@ -98,7 +98,8 @@ typedef struct ZHeapVision
 	CommandId	cid;			/* ours are seen if made before this command */
 	bool		exact_status;	/* or else all that the snapshot has in
 								 * progress may be reported as running */
-	bool		undelete;		/* report a deletion that we read, even if seen */
+	bool		undelete;		/* report a deletion that we read, even if
+								 * seen */
 } ZHeapVision;
 
 static inline ZHeapVision
