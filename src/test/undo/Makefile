@@ -9,7 +9,8 @@ EXTRA_INSTALL = \
 	contrib/pg_buffercache \
 	contrib/pg_walinspect \
 	contrib/test_decoding \
-	src/test/modules/injection_points
+	src/test/modules/injection_points \
+	src/test/modules/xid_wraparound
 
 include $(top_builddir)/src/Makefile.global
 

@@ -26,6 +26,9 @@ tests += {
       't/015_damage.pl',
       't/016_views.pl',
       't/017_no_freezing.pl',
+      't/018_rare_records.pl',
+      't/019_commit_log.pl',
+      't/020_upgrade_from_stock.pl',
     ],
   },
 }

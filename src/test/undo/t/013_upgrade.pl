@@ -16,36 +16,16 @@ use UndoTest;
 need_injection_points();
 
 my $old = start_node('old');
-my $bindir = $old->config_data('--bindir');
 create_twins($old);
 $old->safe_psql('postgres', 'CREATE DATABASE unlogged');
 create_twins($old, database => 'unlogged', persistence => 'UNLOGGED');
-
-# pg_upgrade leaves scripts in the current directory.
-chdir $PostgreSQL::Test::Utils::tmp_check or die "chdir: $!";
-
-sub upgrade_command
-{
-	my ($new, $mode) = @_;
-
-	return [
-		'pg_upgrade', '--no-sync', $mode,
-		'--old-datadir' => $old->data_dir,
-		'--new-datadir' => $new->data_dir,
-		'--old-bindir' => $bindir,
-		'--new-bindir' => $bindir,
-		'--socketdir' => $new->host,
-		'--old-port' => $old->port,
-		'--new-port' => $new->port
-	];
-}
 
 my %new = map { $_ => new_node($_) } qw(copy link);
 
 owe_rollback($old, aborted_changes(1));
 $old->stop;
 command_checks_all(
-	upgrade_command($new{copy}, '--copy'),
+	upgrade_command($old, $new{copy}, '--copy'),
 	1, [qr/The source cluster has rollbacks pending/],
 	[], 'pg_upgrade refuses while a rollback is pending');
 
@@ -63,7 +43,7 @@ for my $mode (qw(copy link))
 {
 	my $new = $new{$mode};
 
-	command_ok(upgrade_command($new, "--$mode"), "pg_upgrade --$mode");
+	command_ok(upgrade_command($old, $new, "--$mode"), "pg_upgrade --$mode");
 	$new->start;
 	is(twins_match($new, "$mode: the tables agree"),
 		$digest, "$mode: with the old cluster's");

@@ -17,7 +17,7 @@ our @EXPORT = qw(
   need_injection_points new_node start_node start_standby reconfigure
   twins create_twins changes aborted_changes twins_digest twins_match
   wait_until wait_for_discard settled_twins_match
-  attach detach owe_rollback open_transaction crash overwrite
+  attach detach owe_rollback open_transaction crash overwrite upgrade_command
 );
 
 sub need_injection_points
@@ -257,6 +257,24 @@ sub overwrite
 	syswrite $file, $bytes or die "$path: $!";
 	close $file or die "$path: $!";
 	return $old;
+}
+
+sub upgrade_command
+{
+	my ($old, $new, $mode) = @_;
+
+	# pg_upgrade leaves scripts in the current directory.
+	chdir $PostgreSQL::Test::Utils::tmp_check or die "chdir: $!";
+	return [
+		'pg_upgrade', '--no-sync', $mode,
+		'--old-datadir' => $old->data_dir,
+		'--new-datadir' => $new->data_dir,
+		'--old-bindir' => $old->config_data('--bindir'),
+		'--new-bindir' => $new->config_data('--bindir'),
+		'--socketdir' => $new->host,
+		'--old-port' => $old->port,
+		'--new-port' => $new->port
+	];
 }
 
 1;
