@@ -74,6 +74,21 @@ StartupUndo(void)
 	FreeDir(dir);
 }
 
+/* Transactions behind the horizon would pass for committed as they begin. */
+static void
+check_horizon(FullTransactionId horizon)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+
+	if (FullTransactionIdFollows(horizon, next))
+		ereport(FATAL,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("next transaction ID %u:%u is older than the undo horizon %u:%u",
+						EpochFromFullTransactionId(next), XidFromFullTransactionId(next),
+						EpochFromFullTransactionId(horizon), XidFromFullTransactionId(horizon)),
+				 errhint("Use pg_resetwal to set an epoch and a next transaction ID that are no older.")));
+}
+
 /* After redo: number new segments above all that there have been. */
 void
 FinishUndoRecovery(void)
@@ -82,6 +97,7 @@ FinishUndoRecovery(void)
 	UndoSegment *segments = UndoListSegments(&count);
 	uint64		next_number = UndoGetMeta(NULL).next_number;
 
+	check_horizon(UndoGetMeta(NULL).horizon);
 	if (count > 0)
 		next_number = Max(next_number,
 						  UndoNumberAfter(UndoSegmentNumber(segments[count - 1])));

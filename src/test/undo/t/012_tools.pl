@@ -63,4 +63,14 @@ $node->safe_psql('postgres', aborted_changes(3));
 crash($node);
 settled_twins_match($node, 'and later ones work');
 
+my $horizon = $node->safe_psql('postgres', 'SELECT horizon FROM pg_stat_undo');
+$node->stop;
+system_or_bail('pg_resetwal', '--next-transaction-id', $horizon - 1, $data);
+ok(!$node->start(fail_ok => 1), 'a next xid behind the horizon is refused');
+ok($node->log_contains(qr/is older than the undo horizon 0:$horizon/),
+	'with the value that it needs');
+system_or_bail('pg_resetwal', '--next-transaction-id', $horizon, $data);
+$node->start;
+twins_match($node, 'and no harm is done');
+
 done_testing();

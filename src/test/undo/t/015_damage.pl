@@ -131,4 +131,11 @@ with_one_rollback_failing(
 	"\0" x $block_size,
 	sub { $node->wait_for_log(qr/WARNING:  invalid undo in block 1/, shift) });
 
+$node->stop;
+overwrite($node, 'base/undo/000000000001', $block_size - 2, pack('S', 99));
+ok(!$node->start(fail_ok => 1), 'the server refuses an unknown meta page');
+ok( $node->log_contains(
+		qr/FATAL: .*"base\/undo\/000000000001" has unsupported format version 99/),
+	'by name');
+
 done_testing();

@@ -29,6 +29,15 @@ for my $mode (qw(copy link))
 {
 	my $new = new_node($mode, @initdb);
 
+	# The new cluster's own horizon must not judge the old one's xids.
+	$new->start;
+	$new->safe_psql('postgres',
+			"SELECT pg_current_xact_id();\n" x 200
+		  . create_twins()
+		  . twins('DROP TABLE twin'));
+	wait_for_discard($new);
+	$new->stop;
+
 	command_ok(upgrade_command($old, $new, "--$mode"), "pg_upgrade --$mode");
 	$new->start;
 	$new->safe_psql('postgres',
