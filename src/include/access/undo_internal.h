@@ -102,6 +102,7 @@ typedef struct UndoScan
 	UndoAddress address;		/* of the header returned last */
 	UndoAddress loaded;			/* the page that "copy" holds */
 	FullTransactionId newest_xid;	/* of the pages so far */
+	bool		past_gaps;		/* look for records beyond empty pages */
 	PGAlignedBlock copy;
 } UndoScan;
 

@@ -67,6 +67,7 @@ typedef struct Survey
 static List *segments = NIL;	/* SurveyedSegments, oldest first */
 static List *undecided = NIL;	/* UndoExtents of running transactions */
 static uint64 unknown_number = 0;	/* the first that we have not looked for */
+static uint64 inherited_before = 0; /* these were closed when we started */
 
 static List *
 append_copy(List *list, const void *item, Size size)
@@ -126,7 +127,7 @@ find_new_segments(const UndoPoolSnapshot *pool)
 			first = Min(first, UndoSegmentNumber(pool->open[i].segment));
 		for (int i = 0; i < count && UndoSegmentNumber(files[i]) < first; i++)
 			add_segment(files[i]);
-		unknown_number = first;
+		unknown_number = inherited_before = first;
 		UndoQueueReset();
 	}
 
@@ -245,6 +246,10 @@ survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
 	Survey	   *survey = palloc0_object(Survey);
 
 	UndoBeginScan(&survey->scan, start, end);
+
+	/* An inherited file has been on disk, where pages may have been zeroed. */
+	survey->scan.past_gaps = UndoSegmentNumber(entry->segment) < inherited_before;
+
 	while (survey->scan.next < end || FullTransactionIdIsValid(survey->extent.top_xid))
 	{
 		UndoBeginWork();

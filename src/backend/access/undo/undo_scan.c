@@ -26,6 +26,7 @@ UndoBeginScan(UndoScan *scan, UndoAddress start, UndoAddress end)
 	scan->end = end;
 	scan->address = scan->loaded = InvalidUndoAddress;
 	scan->newest_xid = InvalidFullTransactionId;
+	scan->past_gaps = false;
 }
 
 /* Scan a whole file.  Hold UndoLockSegments() unless it cannot go. */
@@ -79,7 +80,7 @@ UndoScanNext(UndoScan *scan)
 			 * Pages are written in order.  Redo leaves gaps only in segments
 			 * that had been discarded.
 			 */
-			if (scan->loaded != page - BLCKSZ)
+			if (scan->loaded != page - BLCKSZ && !scan->past_gaps)
 				scan->next = scan->end;
 			continue;
 		}

@@ -127,9 +127,9 @@ with_one_rollback_failing(
 	sub { $node->wait_for_log(qr/WARNING:  block 0 of undo file/, shift) });
 with_one_rollback_failing(
 	'zeroed undo',
-	sub { (first_undo_file(), $block_size) },
-	"\0" x $block_size,
-	sub { $node->wait_for_log(qr/WARNING:  invalid undo in block 1/, shift) });
+	sub { (first_undo_file(), 0) },
+	"\0" x (2 * $block_size),
+	sub { $node->wait_for_log(qr/WARNING:  invalid undo in block 0/, shift) });
 
 $node->stop;
 overwrite($node, 'base/undo/000000000001', $block_size - 2, pack('S', 99));
