@@ -47,7 +47,7 @@ GetUndoSegmentPath(Oid spcOid, RelFileNumber relNumber, int procNumber)
 {
 	UndoKind	kind = (UndoKind) ((spcOid - UNDO_FIRST_SPC_OID) % 4);
 	Oid			high = (spcOid - UNDO_FIRST_SPC_OID) / 4;
-	RelPathStr	path;
+	RelPathStr	path = {0};
 
 	if (kind == UNDO_TEMP)
 		sprintf(path.str, UNDO_DIRECTORY "/t%d_%04X%08X",
