@@ -310,6 +310,8 @@ extern void zheap_view_free(ZHeapView *view);
 extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 							 const ZHeapVision *vision,
 							 const OffsetNumber *offsets, int noffsets);
+
+/* zheap_predicate.c */
 extern ItemPointerData zheap_predicate_tid(const ItemPointerData *tid, const char *row,
 										   int length);
 extern void zheap_check_conflict_in(Relation rel, const ItemPointerData *tid,

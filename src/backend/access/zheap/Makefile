@@ -34,6 +34,7 @@ OBJS = \
 	zheap_options.o \
 	zheap_page.o \
 	zheap_place.o \
+	zheap_predicate.o \
 	zheap_prune.o \
 	zheap_revert.o \
 	zheap_rewrite.o \

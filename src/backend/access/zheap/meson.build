@@ -22,6 +22,7 @@ backend_sources += files(
   'zheap_options.c',
   'zheap_page.c',
   'zheap_place.c',
+  'zheap_predicate.c',
   'zheap_prune.c',
   'zheap_revert.c',
   'zheap_rewrite.c',

@@ -331,7 +331,10 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 								record_space.data + size);
 	record->undo.size = size;
 
-	/* Workers must not get at a rewrite's history before the rewrite has ended. */
+	/*
+	 * Workers must not get at a rewrite's history before the rewrite has
+	 * ended.
+	 */
 	UndoPrepareAppend(append, UndoKindOfRelation(edit->rel), &record->undo,
 					  edit->link_only ?
 					  FullTransactionIdNewer(link.xid, GetTopFullTransactionId()) : link.xid);
