@@ -147,8 +147,8 @@ typedef struct ZHeapPageMeta
 #define ZHEAP_DEFAULT_SLOTS		4
 #define ZHEAP_MAX_SLOTS			(ZHEAP_LAST_SLOT - ZHEAP_SHARED_SLOT)
 
-/* GIN stores offsets in 11 bits, and so do our entries. */
-#define ZHEAP_MAX_OFFSET		Min(2047, MaxOffsetNumber)
+/* GIN stores offsets in 11 bits, as our entries do.  Each takes 4 bytes. */
+#define ZHEAP_MAX_OFFSET		Min(2047, BLCKSZ / 4)
 
 #define ZHEAP_META_OFFSET		(BLCKSZ - sizeof(ZHeapPageMeta))
 

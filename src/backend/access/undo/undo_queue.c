@@ -284,7 +284,7 @@ take_job(UndoSweep *sweep)
 	UndoJob    *job = NULL;
 
 	LWLockAcquire(&queue->lock, LW_EXCLUSIVE);
-	for (int i = 0; i < NUM_JOBS && job == NULL; i++)
+	for (int i = 0; i < NUM_JOBS; i++)
 	{
 		queue->next_job = (queue->next_job + 1) % NUM_JOBS;
 		if (queue->jobs[queue->next_job].state != UNDO_JOB_READY)
@@ -293,6 +293,7 @@ take_job(UndoSweep *sweep)
 		job->state = UNDO_JOB_TAKEN;
 		job->taken_by = MyProcPid;
 		*sweep = job->sweep;
+		break;
 	}
 	LWLockRelease(&queue->lock);
 	return job;
