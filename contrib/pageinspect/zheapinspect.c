@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/zheap_xlog.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -83,18 +84,7 @@ inspect_add_flags(InspectRow *row, uint32 bits, const InspectFlag *flags)
 void
 inspect_add_kind(InspectRow *row, ZHeapEntryKind kind)
 {
-	static const char *const names[] = {
-		[ZHEAP_ENTRY_RUN] = "run",
-		[ZHEAP_ENTRY_INSERT] = "insert",
-		[ZHEAP_ENTRY_SPECULATIVE] = "speculative",
-		[ZHEAP_ENTRY_LOCK] = "lock",
-		[ZHEAP_ENTRY_PATCH] = "patch",
-		[ZHEAP_ENTRY_SPLICE] = "splice",
-		[ZHEAP_ENTRY_DELETE] = "delete",
-		[ZHEAP_ENTRY_MOVE] = "move"
-	};
-
-	inspect_add(row, CStringGetTextDatum(names[kind]));
+	inspect_add(row, CStringGetTextDatum(zheap_entry_kind_name(kind)));
 }
 
 /* Columns that were not added are null. */
