@@ -23,8 +23,11 @@ extern int	TempDictionaryNewest(int level);
 extern void TempDictionaryOffer(const char *block, int level);
 extern void TempDictionaryForgetAll(void);
 
-/* These are zstd's ZSTD_CDict and ZSTD_DDict.  NULL if there is none such. */
-extern const void *TempDictionaryForCompression(int number);
+/*
+ * A ZSTD_CCtx that has the dictionary loaded, and a ZSTD_DDict.  NULL if there
+ * is none such.
+ */
+extern void *TempDictionaryForCompression(int number);
 extern const void *TempDictionaryForDecompression(int number);
 
 #endif							/* TEMP_DICTIONARY_H */

@@ -27,8 +27,9 @@ typedef enum TempCompressionMethod
 typedef struct TempCodec
 {
 	TempCompressionMethod method;
-	int			level;			/* zstd's level, or LZ4's acceleration */
-	int			dictionary;		/* for zstd; 0 for none */
+	int			level;			/* these two are for zstd */
+	int			dictionary;		/* 0 for none */
+	bool		hurry;			/* a thorough search for matches won't pay */
 } TempCodec;
 
 /* Frames lie at any byte offset, so access a header with memcpy(). */

@@ -24,9 +24,9 @@
 #define MAX_MISSES			(FORGIVEN_MISSES + 9)
 #define MAX_RECENT_MISSES	(FORGIVEN_MISSES + 5)
 
-/* Where blocks stay larger than this, a thorough search by LZ4 gains little. */
+/* Where blocks stay larger than this, a thorough search gains little. */
 #define LZ4_HURRY_ABOVE		(BLCKSZ * 3 / 4)
-#define LZ4_HURRY_ACCELERATION 4
+#define ZSTD_HURRY_ABOVE	(BLCKSZ / 2)
 
 /* Only where blocks become smaller than this does a zstd dictionary pay. */
 #define DICTIONARY_BELOW	(BLCKSZ / 4)
@@ -141,11 +141,10 @@ choose_codec(TempCompressor *compressor, const char *content, uint32 length,
 {
 	TempCodec	codec = {compressor->method, compressor->level, 0};
 
-	if (codec.method == TEMP_COMPRESSION_LZ4)
-		codec.level = compressor->last_size > LZ4_HURRY_ABOVE ?
-			LZ4_HURRY_ACCELERATION : 1;
-	else if (codec.method == TEMP_COMPRESSION_ZSTD && compressor->is_private &&
-			 compressor->last_size > 0 && compressor->last_size < DICTIONARY_BELOW)
+	codec.hurry = compressor->last_size >
+		(codec.method == TEMP_COMPRESSION_LZ4 ? LZ4_HURRY_ABOVE : ZSTD_HURRY_ABOVE);
+	if (codec.method == TEMP_COMPRESSION_ZSTD && compressor->is_private &&
+		compressor->last_size > 0 && compressor->last_size < DICTIONARY_BELOW)
 	{
 		if (length == BLCKSZ)
 			choose_dictionary(compressor, content, frame);

@@ -54,7 +54,7 @@ static void
 free_dictionary(TempDictionary *dictionary)
 {
 #ifdef USE_ZSTD
-	ZSTD_freeCDict(dictionary->for_compression);
+	ZSTD_freeCCtx(dictionary->for_compression);
 	ZSTD_freeDDict(dictionary->for_decompression);
 #endif
 	memset(dictionary, 0, sizeof(*dictionary));
@@ -83,8 +83,10 @@ make_dictionary(int level)
 		return;
 
 	dictionary->level = level;
-	dictionary->for_compression = ZSTD_createCDict(image, size, level);
-	dictionary->for_decompression = ZSTD_createDDict(image, size);
+	dictionary->for_compression = ZSTD_createCCtx();
+	if (dictionary->for_compression &&
+		!ZSTD_isError(ZSTD_CCtx_loadDictionary(dictionary->for_compression, image, size)))
+		dictionary->for_decompression = ZSTD_createDDict(image, size);
 #endif
 
 	if (dictionary->for_compression && dictionary->for_decompression)
@@ -132,7 +134,7 @@ TempDictionaryForgetAll(void)
 	nwait = FIRST_WAIT;
 }
 
-const void *
+void *
 TempDictionaryForCompression(int number)
 {
 	return number <= ndictionaries ? dictionaries[number].for_compression : NULL;

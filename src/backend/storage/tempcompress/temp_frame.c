@@ -34,6 +34,11 @@
 /* A smaller saving than one part in this many is not worth decompressing. */
 #define MIN_SAVING_DIVISOR	16
 
+/* How the codecs search in a hurry. */
+#define LZ4_HURRY_ACCELERATION	4
+#define ZSTD_HURRY_HASH_LOG		8
+#define ZSTD_HURRY_MIN_MATCH	6
+
 #define CRC_LANES			4
 #define CRC_STRIPE			128
 
@@ -54,6 +59,32 @@ static const PGLZ_Strategy pglz_strategy = {
 /* zstd allocates with malloc(), so contexts of a file's own could leak. */
 static ZSTD_CCtx *zstd_compressor;
 static ZSTD_DCtx *zstd_decompressor;
+
+static int
+compress_with_zstd(char *payload, int room, const char *content, uint32 length,
+				   TempCodec codec)
+{
+	ZSTD_CCtx  *context;
+	size_t		result;
+
+	/* Rows repeat their near neighbours, which a small table finds faster. */
+	bool		hurry = codec.level <= 1 && (codec.hurry || codec.dictionary != 0);
+
+	if (zstd_compressor == NULL)
+		zstd_compressor = ZSTD_createCCtx();
+	context = codec.dictionary == 0 ? zstd_compressor :
+		TempDictionaryForCompression(codec.dictionary);
+	if (context == NULL)
+		return 0;
+
+	/* A failure may have left a frame unfinished.  0 selects a default. */
+	ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, codec.level);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, hurry ? ZSTD_HURRY_HASH_LOG : 0);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, hurry ? ZSTD_HURRY_MIN_MATCH : 0);
+	result = ZSTD_compress2(context, payload, room, content, length);
+	return ZSTD_isError(result) ? 0 : result;
+}
 #endif
 
 /*
@@ -71,26 +102,12 @@ compress_payload(char *payload, const char *content, uint32 length,
 		size = pglz_compress(content, length, payload, &pglz_strategy);
 #ifdef USE_LZ4
 	else if (codec.method == TEMP_COMPRESSION_LZ4)
-		size = LZ4_compress_fast(content, payload, length, room, codec.level);
+		size = LZ4_compress_fast(content, payload, length, room,
+								 codec.hurry ? LZ4_HURRY_ACCELERATION : 1);
 #endif
 #ifdef USE_ZSTD
 	else if (codec.method == TEMP_COMPRESSION_ZSTD)
-	{
-		size_t		result;
-
-		if (zstd_compressor == NULL)
-			zstd_compressor = ZSTD_createCCtx();
-		if (zstd_compressor == NULL)
-			return 0;
-		if (codec.dictionary == 0)
-			result = ZSTD_compressCCtx(zstd_compressor, payload, room,
-									   content, length, codec.level);
-		else
-			result = ZSTD_compress_usingCDict(zstd_compressor, payload, room,
-											  content, length,
-											  TempDictionaryForCompression(codec.dictionary));
-		size = ZSTD_isError(result) ? 0 : result;
-	}
+		size = compress_with_zstd(payload, room, content, length, codec);
 #endif
 
 	return Max(size, 0);

@@ -116,6 +116,7 @@ fuzz_one_frame(void)
 	codec.method = random_up_to(&rng, NUM_TEMP_COMPRESSION_METHODS - 1);
 	if (codec.method == TEMP_COMPRESSION_ZSTD && random_up_to(&rng, 1))
 		codec.dictionary = TempDictionaryNewest(codec.level);
+	codec.hurry = random_up_to(&rng, 1);
 	size = TempFrameEncode(frame, content, length, codec);
 	TempFrameSeal(frame, address, 0);
 	require(decode(frame, size, address, content) == TEMP_FRAME_OK,
