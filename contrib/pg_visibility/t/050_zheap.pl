@@ -58,5 +58,18 @@ $node->safe_psql('postgres', "SELECT pg_truncate_visibility_map('t')");
 is($node->safe_psql('postgres', $state),
 	'f|f|f|{}|{}', 'truncating the map mends it');
 
+# Enough rows for several of COPY's batches, which end in mid-page.
+my $rows = join '', map { "$_\t0\n" } 1 .. 5000;
+$node->safe_psql('postgres',
+	"BEGIN; TRUNCATE t; COPY t FROM STDIN (FREEZE);\n$rows\\.\nCOMMIT");
+is( $node->safe_psql(
+		'postgres', q(
+		SELECT count(*) > 1, bool_and(all_visible AND pd_all_visible),
+			ARRAY(SELECT pg_check_visible('t'))
+		FROM pg_visibility('t')
+		WHERE blkno <= (SELECT (max(ctid)::text::point)[0] FROM t))),
+	't|t|{}',
+	'COPY FREEZE sets the bits');
+
 $node->stop;
 done_testing();

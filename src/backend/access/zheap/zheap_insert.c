@@ -14,6 +14,7 @@
 
 #include "access/heaptoast.h"
 #include "access/parallel.h"
+#include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "access/zheap_am.h"
 #include "access/zheap_write.h"
@@ -190,6 +191,31 @@ zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 toke
 		pgstat_count_heap_delete(rel);
 }
 
+/* After COPY FREEZE, index-only scans should not have to wait for VACUUM. */
+static void
+mark_pages_visible(Relation rel, const ZHeapNewRow *rows, int nrows)
+{
+	static const ZHeapVision frozen_only = {0};
+	Buffer		map = InvalidBuffer;
+	ZHeapEdit	edit;
+
+	zheap_edit_open(&edit, rel);
+	for (int i = 0; i < nrows; i++)
+	{
+		BlockNumber block = ItemPointerGetBlockNumber(&rows[i].tid);
+
+		if (block == edit.block)
+			continue;
+		visibilitymap_pin(rel, block, &map);
+		zheap_edit_lock(&edit, block);
+		zheap_mark_visible(rel, edit.buffer, map, &frozen_only);
+		zheap_edit_unlock(&edit);
+	}
+	zheap_edit_close(&edit);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+}
+
 void
 zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid,
 				   int options, BulkInsertState bistate)
@@ -211,6 +237,8 @@ zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId c
 	for (int i = 0; i < nslots; next += rows[i++].length)
 		rows[i].row = next;
 	zheap_finish_insert(rel, rows, nslots, &how);
+	if (options & TABLE_INSERT_FROZEN)
+		mark_pages_visible(rel, rows, nslots);
 
 	for (int i = 0; i < nslots; i++)
 		zheap_slot_note_stored(slots[i], rel, &rows[i].tid, rows[i].link, cid);
