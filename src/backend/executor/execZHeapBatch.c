@@ -12,7 +12,7 @@
  *   locking an old row while we sleep or wait.
  *
  * So an INSERT must have no index to maintain.  An UPDATE or DELETE must take
- * its rows from a plain scan of the table, without volatile functions.
+ * its rows from a plain scan of the table, and call nothing that could wait.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -24,10 +24,13 @@
 #include "postgres.h"
 
 #include "access/zheap.h"
+#include "catalog/pg_proc.h"
 #include "executor/execZHeapBatch.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
-#include "optimizer/optimizer.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 /* Give up after this many more rows have gone the usual way than the batch's. */
 #define BATCH_CREDIT 256
@@ -44,12 +47,42 @@ has_row_triggers(const TriggerDesc *triggers, CmdType operation)
 	return triggers->trig_delete_before_row || triggers->trig_delete_after_row;
 }
 
+/* A volatile function may do anything, unless it just reads a clock or dice. */
 static bool
-has_volatile_check(const TupleConstr *constraints)
+function_has_effects(Oid function, void *context)
+{
+	switch (function)
+	{
+		case F_RANDOM_:
+		case F_RANDOM_INT4_INT4:
+		case F_RANDOM_INT8_INT8:
+		case F_RANDOM_NUMERIC_NUMERIC:
+		case F_RANDOM_NORMAL:
+		case F_GEN_RANDOM_UUID:
+		case F_UUIDV4:
+		case F_UUIDV7_:
+		case F_CLOCK_TIMESTAMP:
+			return false;
+		default:
+			return func_volatile(function) == PROVOLATILE_VOLATILE;
+	}
+}
+
+static bool
+has_effects(Node *node, void *context)
+{
+	return node != NULL &&
+		(IsA(node, NextValueExpr) ||
+		 check_functions_in_node(node, function_has_effects, NULL) ||
+		 expression_tree_walker(node, has_effects, NULL));
+}
+
+static bool
+has_check_with_effects(const TupleConstr *constraints)
 {
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
-		if (contain_volatile_functions(stringToNode(constraints->check[i].ccbin)))
+		if (has_effects(stringToNode(constraints->check[i].ccbin), NULL))
 			return true;
 	}
 	return false;
@@ -73,7 +106,7 @@ nothing_watches(const ModifyTableState *node)
 		!has_row_triggers(target->ri_TrigDesc, node->operation) &&
 		!estate->es_plannedstmt->hasModifyingCTE &&
 		estate->es_plannedstmt->invalItems == NIL &&
-		!has_volatile_check(RelationGetDescr(target->ri_RelationDesc)->constr);
+		!has_check_with_effects(RelationGetDescr(target->ri_RelationDesc)->constr);
 }
 
 /* The slot in which the subplan has each old row; NULL if it is no such plan. */
@@ -89,8 +122,8 @@ find_scan_slot(const ModifyTableState *node)
 		((const Scan *) plan)->scanrelid != node->resultRelInfo->ri_RangeTableIndex ||
 		estate->es_plannedstmt->subplans != NIL ||
 		estate->es_crosscheck_snapshot != InvalidSnapshot ||
-		contain_volatile_functions((Node *) plan->targetlist) ||
-		contain_volatile_functions((Node *) plan->qual))
+		has_effects((Node *) plan->targetlist, NULL) ||
+		has_effects((Node *) plan->qual, NULL))
 		return NULL;
 	return ((ScanState *) subplan)->ss_ScanTupleSlot;
 }
