@@ -20,6 +20,8 @@ tests += {
       't/003_random.pl',
       't/004_shared_page.pl',
       't/005_races.pl',
+      't/020_batches.pl',
+      't/021_space.pl',
     ],
   },
 }

@@ -16,8 +16,12 @@
 #include "common/int.h"
 #include "storage/bufmgr.h"
 
-/* Bottom-up deletion is a bet, so it may cost only a few page reads. */
-#define BOTTOM_UP_MAX_BLOCKS	6
+/*
+ * Bottom-up deletion is a bet, so it may cost only a few page reads.  It takes
+ * more than in heap: as room is reused, a low block is no likelier to be dead.
+ */
+#define BOTTOM_UP_MAX_BLOCKS	16
+#define BOTTOM_UP_MAX_MISSES	4
 
 /* The entries that lead to one block. */
 typedef struct BlockGroup
@@ -132,6 +136,7 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 	BlockGroup *groups = palloc0_array(BlockGroup, op->ndeltids);
 	int			ngroups = group_by_block(op, groups);
 	FullTransactionId conflict = InvalidFullTransactionId;
+	int			misses = 0;
 	int			freed = 0;
 
 	if (op->bottomup)
@@ -145,7 +150,9 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 		int			gain = judge_group(rel, op, &groups[i], &conflict);
 
 		freed += gain;
-		if (op->bottomup && (gain == 0 || freed >= op->bottomupfreespace))
+		misses += gain == 0;
+		if (op->bottomup &&
+			(misses == BOTTOM_UP_MAX_MISSES || freed >= op->bottomupfreespace))
 			break;
 	}
 	pfree(groups);
