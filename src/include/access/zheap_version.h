@@ -41,12 +41,16 @@ typedef struct ZHeapCursor
 	BlockNumber block;
 	uint32		base;			/* a sequence that no record is ahead of */
 	int64		age;			/* how far the last one read was behind it */
+	uint32		window;			/* shared chain: records left that matter */
 } ZHeapCursor;
 
 extern void zheap_cursor_start(ZHeapCursor *cursor, Buffer buffer, int slot);
 extern const ZHeapRecord *zheap_cursor_peek(const ZHeapCursor *cursor,
 											UndoReader *reader);
 extern const ZHeapRecord *zheap_cursor_read(ZHeapCursor *cursor, UndoReader *reader);
+extern const ZHeapRecord *zheap_cursor_next_shared(ZHeapCursor *cursor,
+												   UndoReader *reader,
+												   UndoAddress *address);
 extern bool zheap_record_is_sound(const UndoRecordHeader *undo);
 extern bool zheap_get_summary(const ZHeapRecord *record, ZHeapSummary *summary);
 extern int	zheap_summarize(Buffer buffer, int slot, uint32 depth, char *target);
@@ -143,7 +147,6 @@ typedef struct ZHeapWalkChain
 	bool		judged;			/* the link has been found unseen */
 	bool		ended;			/* all the rest is seen */
 	int64		next_age;		/* of the link's record; -1 if not looked at */
-	uint32		window;			/* shared chain: records that may be unseen */
 	int			nrows;			/* that wait for this chain */
 } ZHeapWalkChain;
 

@@ -71,6 +71,7 @@ zheap_cursor_start(ZHeapCursor *cursor, Buffer buffer, int slot)
 	cursor->block = BufferGetBlockNumber(buffer);
 	cursor->base = ZHeapPageGetMeta(page)->sequence;
 	cursor->age = -1;
+	cursor->window = PG_UINT32_MAX;
 }
 
 /* The record that the cursor's link leads to; NULL if that is frozen. */
@@ -109,6 +110,24 @@ zheap_cursor_read(ZHeapCursor *cursor, UndoReader *reader)
 	if (age <= cursor->age)
 		zheap_report_bad_record(cursor->link.address);
 	cursor->age = age;
+	return record;
+}
+
+/*
+ * Step over the shared chain's next record, and return it and its address; or
+ * NULL once none of the rest can be unfinished (invariant 6).
+ */
+const ZHeapRecord *
+zheap_cursor_next_shared(ZHeapCursor *cursor, UndoReader *reader, UndoAddress *address)
+{
+	const ZHeapRecord *record = cursor->window > 0 ? zheap_cursor_read(cursor, reader) : NULL;
+
+	if (record != NULL)
+	{
+		*address = cursor->link.address;
+		cursor->window = Min(cursor->window, record->depth) - 1;
+		cursor->link = record->previous;
+	}
 	return record;
 }
 

@@ -121,15 +121,13 @@ search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 static void
 search_shared_chain(LockSearch *search, ZHeapCursor *cursor)
 {
-	uint32		window = PG_UINT32_MAX;
 	const ZHeapRecord *record;
+	UndoAddress address;
 
-	while (window > 0 && (record = zheap_cursor_read(cursor, &search->reader)) != NULL)
+	while ((record = zheap_cursor_next_shared(cursor, &search->reader, &address)) != NULL)
 	{
 		if (!(record->undo.flags & UNDO_RECORD_REVERTED))
-			search_record(search, record, cursor->link.address, UNDO_XID_FROZEN);
-		window = Min(window, record->depth) - 1;
-		cursor->link = record->previous;
+			search_record(search, record, address, UNDO_XID_FROZEN);
 	}
 }
 

@@ -71,17 +71,13 @@ is_in_shared_chain(Buffer buffer)
 	UndoReader	reader = {0};
 	ZHeapCursor cursor;
 	const ZHeapRecord *record;
-	uint32		window = PG_UINT32_MAX;
+	UndoAddress address;
 	bool		found = false;
 
 	zheap_cursor_start(&cursor, buffer, ZHEAP_SHARED_SLOT);
-	while (!found && window > 0 && is_recent(&cursor.link) &&
-		   (record = zheap_cursor_read(&cursor, &reader)) != NULL)
-	{
+	while (!found && is_recent(&cursor.link) &&
+		   (record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
 		found = !(record->undo.flags & UNDO_RECORD_PASSIVE) && is_mine(record->undo.xid);
-		window = Min(window, record->depth) - 1;
-		cursor.link = record->previous;
-	}
 	UndoReaderRelease(&reader);
 	return found;
 }
@@ -106,12 +102,12 @@ zheap_shared_depth(Buffer buffer)
 	UndoReader	reader = {0};
 	ZHeapCursor cursor;
 	const ZHeapRecord *record;
-	uint32		window = PG_UINT32_MAX;
+	UndoAddress address;
 	uint32		distance = 1;
 	uint32		depth = 1;
 
 	zheap_cursor_start(&cursor, buffer, ZHEAP_SHARED_SLOT);
-	while (window > 0 && (record = zheap_cursor_read(&cursor, &reader)) != NULL)
+	while ((record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
 	{
 		/* Too deep is safe, and spares a long transaction the search. */
 		if (distance == 1 && is_mine(record->undo.xid))
@@ -121,10 +117,8 @@ zheap_shared_depth(Buffer buffer)
 		}
 
 		distance++;
-		if (is_unfinished(record, cursor.link.address))
+		if (is_unfinished(record, address))
 			depth = distance;
-		window = Min(window, record->depth) - 1;
-		cursor.link = record->previous;
 	}
 	UndoReaderRelease(&reader);
 	return depth;

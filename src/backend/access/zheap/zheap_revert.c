@@ -158,22 +158,17 @@ revert_shared_chain(Reverter *reverter)
 {
 	ZHeapCursor cursor;
 	const ZHeapRecord *record;
-	uint32		window = PG_UINT32_MAX;
+	UndoAddress address;
 	bits8		passed[ZHEAP_OFFSET_SET_SIZE] = {0};
 
 	zheap_cursor_start(&cursor, reverter->buffer, ZHEAP_SHARED_SLOT);
-	while (window > 0 && (record = zheap_cursor_read(&cursor, &reverter->reader)) != NULL)
+	while ((record = zheap_cursor_next_shared(&cursor, &reverter->reader, &address)) != NULL)
 	{
-		UndoAddress address = cursor.link.address;
-
 		if (!(record->undo.flags & (UNDO_RECORD_PASSIVE | UNDO_RECORD_REVERTED)) &&
 			!(has_aborted(reverter, record->undo.xid, address) &&
 			  !overlaps_rows(record, address, passed, false) &&
 			  revert_if_allowed(reverter, ZHEAP_SHARED_SLOT, record, address)))
 			overlaps_rows(record, address, passed, true);
-
-		window = Min(window, record->depth) - 1;
-		cursor.link = record->previous;
 	}
 }
 

@@ -116,7 +116,6 @@ start_chain(ZHeapWalk *walk, int slot)
 
 	walk->started |= SLOT_BIT(slot);
 	memset(chain, 0, sizeof(ZHeapWalkChain));
-	chain->window = PG_UINT32_MAX;
 	chain->ended = slot == ZHEAP_NO_SLOT;
 	if (!chain->ended)
 		zheap_cursor_start(&chain->cursor, walk->buffer, slot);
@@ -165,7 +164,7 @@ end_chain(ZHeapWalk *walk, int slot)
 	ZHeapWalkChain *chain = &walk->chains[slot];
 
 	chain->ended = true;
-	if (slot != ZHEAP_SHARED_SLOT || chain->window > 0)
+	if (slot != ZHEAP_SHARED_SLOT || chain->cursor.window > 0)
 		rely_on(walk, chain->cursor.link.xid);
 
 	for (OffsetNumber offset = walk->first; chain->nrows > 0; offset++)
@@ -186,7 +185,7 @@ rest_is_seen(ZHeapWalk *walk, int slot)
 	if (UndoIsFrozen(link.xid, link.address))
 		return true;
 	if (slot == ZHEAP_SHARED_SLOT)
-		return chain->window == 0;
+		return chain->cursor.window == 0;
 
 	if (!chain->status_known)
 		chain->status = find_status(walk->vision, link.xid, link.address);
@@ -257,7 +256,7 @@ judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
 
 	if (walk->seen && !(undo->flags & UNDO_RECORD_PASSIVE))
 	{
-		chain->window = Min(chain->window, walk->record->depth);
+		chain->cursor.window = Min(chain->cursor.window, walk->record->depth);
 		rely_on(walk, undo->xid);
 	}
 }
@@ -330,7 +329,7 @@ leave_record(ZHeapWalk *walk)
 
 	if (walk->slot == ZHEAP_SHARED_SLOT)
 	{
-		chain->window--;
+		chain->cursor.window--;
 		return;
 	}
 
