@@ -15,6 +15,7 @@
 #define UNDO_H
 
 #include "access/undo_format.h"
+#include "access/undo_system.h"
 #include "access/undo_xlog.h"
 #include "port/atomics.h"
 #include "storage/buf.h"
@@ -59,7 +60,9 @@ typedef struct UndoAppend
 	UndoAddress address;
 	const UndoRecordHeader *record;
 	FullTransactionId keep_until;
-	Buffer		buffers[2];		/* the second is for an oversize record */
+	Buffer		buffer;
+	Buffer		next_buffer;	/* for the rest of an oversize record */
+	Buffer		previous_buffer;	/* if the record starts a further page */
 	xl_undo_append xlrec;
 } UndoAppend;
 
@@ -84,6 +87,18 @@ extern void UndoMarkReverted(Buffer buffer, uint32 offset);
 extern void UndoLogReverted(Buffer buffer, uint16 offset);
 extern void UndoRedoMarkReverted(XLogReaderState *xlog, uint8 block_id,
 								 uint32 offset);
+
+/* undo_limit.c */
+
+extern void UndoWaitAtLimit(Relation rel);
+
+/* Call this before locking a page that may get undo, with no other locked. */
+static inline void
+UndoAwaitRoom(Relation rel)
+{
+	if (unlikely(undo_max_size >= 0))
+		UndoWaitAtLimit(rel);
+}
 
 /* undo_read.c */
 

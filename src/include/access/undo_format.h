@@ -35,8 +35,13 @@ typedef uint64 UndoSegment;
 #define UNDO_SEGMENT_SIZE		(1 << UNDO_OFFSET_BITS)
 #define UNDO_SEGMENT_BLOCKS		(UNDO_SEGMENT_SIZE / BLCKSZ)
 
-/* The first permanent segment holds nothing but UndoMetaData. */
-#define UNDO_META_SEGMENT		((UndoSegment) 1)
+/*
+ * The first permanent and the first unlogged segment hold no records.  Block 0
+ * of the former has UndoMetaData, and the other blocks have UndoLedgerData.
+ */
+#define UNDO_META_NUMBER		1
+#define UNDO_META_SEGMENT		((UndoSegment) UNDO_META_NUMBER)
+#define UNDO_META_BLOCKS		16
 #define UNDO_FIRST_NUMBER		2
 
 static inline UndoSegment
@@ -123,9 +128,12 @@ typedef struct UndoPageOpaqueData
 {
 	FullTransactionId newest_xid;	/* keep the page until this is frozen */
 	uint16		continuation;	/* bytes that end the previous page's record */
-	uint16		unused[2];
+	uint16		flags;
+	uint16		unused;
 	uint16		version;
 } UndoPageOpaqueData;
+
+#define UNDO_PAGE_HAS_NEXT		0x0001	/* the next page has been written */
 
 #define UNDO_PAGE_START			MAXALIGN(SizeOfPageHeaderData)
 #define UNDO_PAGE_END			(BLCKSZ - sizeof(UndoPageOpaqueData))
@@ -160,5 +168,15 @@ typedef struct UndoMetaData
 	uint64		next_number;	/* no segment so far is numbered this high */
 	uint64		oldest_number;	/* lower permanent segments are discarded */
 } UndoMetaData;
+
+/* A bit for each segment that must exist.  Ranges take the pages in turn. */
+#define UNDO_LEDGER_BYTES		(UNDO_PAGE_CAPACITY - sizeof(uint64))
+#define UNDO_LEDGER_NUMBERS		(UNDO_LEDGER_BYTES * BITS_PER_BYTE)
+
+typedef struct UndoLedgerData
+{
+	uint64		first_number;
+	bits8		bits[UNDO_LEDGER_BYTES];
+} UndoLedgerData;
 
 #endif							/* UNDO_FORMAT_H */

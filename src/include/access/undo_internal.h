@@ -13,17 +13,19 @@
 #define UNDO_INTERNAL_H
 
 #include "access/undo.h"
-#include "access/undo_system.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "storage/bufmgr.h"
+#include "storage/smgr.h"
 
 /* undo_segment.c */
+extern SMgrRelation UndoOpenSegmentFile(UndoSegment segment);
 extern RelPathStr UndoSegmentPath(UndoSegment segment);
 extern void UndoCreateSegment(UndoSegment segment);
 extern bool UndoSegmentExists(UndoSegment segment);
 extern BlockNumber UndoSegmentBlocks(UndoSegment segment);
 extern void UndoRemoveSegment(UndoSegment segment);
+extern int	UndoSortSegments(UndoSegment *segments, int count);
 extern UndoSegment *UndoListSegments(int *count);
 extern int	UndoRemoveSegmentsBefore(uint64 number);
 extern Buffer UndoPinRecentPage(UndoAddress address);
@@ -38,6 +40,16 @@ UndoNumberAfter(uint64 number)
 	/* The low half is a RelFileNumber, which cannot be zero. */
 	return (uint32) (number + 1) == 0 ? number + 2 : number + 1;
 }
+
+/* undo_ledger.c */
+extern void UndoLedgerEnter(UndoSegment segment);
+extern XLogRecPtr UndoLedgerStrike(UndoSegment segment);
+extern void UndoRedoLedger(XLogReaderState *record, bool enter);
+extern bool UndoLedgerHas(UndoSegment segment);
+extern UndoSegment *UndoListExpectedSegments(int *count);
+
+/* undo_limit.c */
+extern void UndoCheckLimit(void);
 
 /* undo_pool.c */
 
@@ -71,6 +83,7 @@ extern uint64 UndoPoolCount(void);
 extern void UndoPoolTotals(uint64 *written, uint64 *discarded);
 
 /* undo_xact.c */
+extern bool UndoMayNeedSegment(UndoKind kind, UndoSegment *current);
 extern UndoAddress UndoReserve(UndoKind kind, Size size);
 extern void UndoAdvance(UndoAddress end, Size size);
 
@@ -102,7 +115,7 @@ typedef struct UndoScan
 	UndoAddress address;		/* of the header returned last */
 	UndoAddress loaded;			/* the page that "copy" holds */
 	FullTransactionId newest_xid;	/* of the pages so far */
-	bool		past_gaps;		/* look for records beyond empty pages */
+	bool		intact;			/* else look at every page, empty or not */
 	PGAlignedBlock copy;
 } UndoScan;
 
@@ -128,6 +141,7 @@ typedef struct UndoSweep
 {
 	UndoAddress start;
 	UndoAddress end;
+	bool		has_gaps;		/* empty pages are no error */
 	bool		incomplete;		/* some page was busy, or failed */
 	char		error[UNDO_ERROR_LENGTH];	/* the last failure, if any */
 } UndoSweep;
@@ -162,6 +176,7 @@ extern void UndoQueueAdd(FullTransactionId top_xid, Oid database,
 						 UndoAddress start, UndoAddress end);
 extern int	UndoQueueDispatch(void);
 extern FullTransactionId UndoQueueOldestXid(void);
+extern bool UndoQueueHasJobs(void);
 extern bool UndoQueueRunJob(void);
 extern int	UndoQueueGetProgress(UndoRollbackProgress *progress);
 
@@ -174,6 +189,9 @@ extern Size UndoWorkerShmemSize(void);
 extern void UndoWorkerShmemInit(void);
 extern bool UndoHasDiscardWorker(void);
 extern void UndoWakeDiscardWorker(void);
+extern uint64 UndoRoundsDone(void);
+extern void UndoSetDamagedSegment(UndoSegment segment);
+extern UndoSegment UndoGetDamagedSegment(void);
 
 /* undo_holder.c */
 
@@ -184,6 +202,7 @@ typedef enum UndoHolderKind
 	UNDO_HOLDER_PREPARED,
 	UNDO_HOLDER_SLOT,
 	UNDO_HOLDER_ROLLBACK,
+	UNDO_HOLDER_DAMAGE,
 } UndoHolderKind;
 
 /* What keeps the oldest undo from being discarded. */
@@ -193,7 +212,7 @@ typedef struct UndoHolder
 	TransactionId xid;
 	int			pid;			/* of a process */
 	Oid			role;			/* of a process */
-	char		name[256];		/* of a prepared transaction or a slot */
+	char		name[256];		/* of a prepared transaction, slot or file */
 } UndoHolder;
 
 extern void UndoFindHolder(UndoHolder *holder);

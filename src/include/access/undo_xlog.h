@@ -21,6 +21,8 @@
 #define XLOG_UNDO_APPEND	0x00	/* for a table that skips WAL */
 #define XLOG_UNDO_REVERTED	0x10	/* likewise; carries a 16-bit offset */
 #define XLOG_UNDO_HORIZON	0x20	/* carries an UndoMetaData */
+#define XLOG_UNDO_ENTER		0x30	/* carries the ledger's new UndoSegment */
+#define XLOG_UNDO_STRIKE	0x40	/* likewise, one that may go */
 
 /*
  * An append, in a WAL record of ours or of the undo record's owner.  The parts

@@ -26,8 +26,8 @@
 
 /* Block ids.  All but LOGICAL have the table page. */
 #define ZHEAP_BLOCK_TABLE		0
-#define ZHEAP_BLOCK_UNDO		1	/* and the next */
-#define ZHEAP_BLOCK_MAP			3	/* the visibility map */
+#define ZHEAP_BLOCK_UNDO		1	/* and the next two */
+#define ZHEAP_BLOCK_MAP			4	/* the visibility map */
 
 /*
  * Rows were inserted, updated, deleted or locked.  An undo append follows, or

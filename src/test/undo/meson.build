@@ -29,6 +29,11 @@ tests += {
       't/018_rare_records.pl',
       't/019_commit_log.pl',
       't/020_upgrade_from_stock.pl',
+      't/021_lost_undo.pl',
+      't/022_crash_again.pl',
+      't/023_full_disk.pl',
+      't/024_extensions.pl',
+      't/025_wraparound.pl',
     ],
   },
 }

@@ -102,6 +102,13 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 	}
 	else if (info == XLOG_UNDO_REVERTED)
 		appendStringInfo(buf, "offset: %u", *(uint16 *) XLogRecGetData(record));
+	else if (info == XLOG_UNDO_ENTER || info == XLOG_UNDO_STRIKE)
+	{
+		UndoSegment segment;
+
+		memcpy(&segment, XLogRecGetData(record), sizeof(segment));
+		appendStringInfo(buf, "segment: %012" PRIX64, UndoSegmentNumber(segment));
+	}
 	else if (info == XLOG_UNDO_HORIZON)
 	{
 		UndoMetaData meta;
@@ -126,6 +133,10 @@ undo_identify(uint8 info)
 			return "REVERTED";
 		case XLOG_UNDO_HORIZON:
 			return "HORIZON";
+		case XLOG_UNDO_ENTER:
+			return "ENTER";
+		case XLOG_UNDO_STRIKE:
+			return "STRIKE";
 	}
 	return NULL;
 }

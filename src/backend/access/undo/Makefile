@@ -17,6 +17,8 @@ OBJS = \
 	undo_discard.o \
 	undo_holder.o \
 	undo_horizon.o \
+	undo_ledger.o \
+	undo_limit.o \
 	undo_pool.o \
 	undo_queue.o \
 	undo_read.o \

@@ -5,6 +5,8 @@ backend_sources += files(
   'undo_discard.c',
   'undo_holder.c',
   'undo_horizon.c',
+  'undo_ledger.c',
+  'undo_limit.c',
   'undo_pool.c',
   'undo_queue.c',
   'undo_read.c',

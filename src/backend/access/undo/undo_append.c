@@ -54,6 +54,12 @@ keep_page_until(Page page, FullTransactionId xid)
 		opaque->newest_xid = xid;
 }
 
+static void
+mark_next_written(Page page)
+{
+	UndoPageGetOpaque(page)->flags |= UNDO_PAGE_HAS_NEXT;
+}
+
 /* Write as much of a record as its first page takes. */
 static void
 write_head(Page page, UndoAddress address, const UndoRecordHeader *record,
@@ -67,6 +73,8 @@ write_head(Page page, UndoAddress address, const UndoRecordHeader *record,
 	memcpy(page + offset, record, size);
 	keep_page_until(page, keep_until);
 	((PageHeader) page)->pd_lower = MAXALIGN(offset + size);
+	if (size < record->size)
+		mark_next_written(page);
 }
 
 static void
@@ -95,6 +103,15 @@ UndoLockRecord(UndoAddress address)
 	return buffer;
 }
 
+static Buffer
+lock_written_page(UndoAddress address)
+{
+	Buffer		buffer = UndoLockRecord(address);
+
+	UndoCheckPage(BufferGetPage(buffer), address);
+	return buffer;
+}
+
 /*
  * The record is kept until keep_until is frozen, which must be no older than
  * its own xid.  It must stay untouched until UndoFinishAppend().
@@ -112,35 +129,46 @@ UndoPrepareAppend(UndoAppend *append, UndoKind kind,
 	append->address = address;
 	append->record = record;
 	append->keep_until = keep_until;
+	append->previous_buffer = append->next_buffer = InvalidBuffer;
 
-	if (starts_page(address))
-		append->buffers[0] = UndoReadPage(address, RBM_ZERO_AND_LOCK);
+	if (!starts_page(address))
+		append->buffer = lock_written_page(address);
+	else if (UndoAddressBlock(address) == 0)
+	{
+		/* If we fail from here on, the ledger still expects this page. */
+		append->buffer = UndoLockRecord(address);
+	}
 	else
 	{
-		append->buffers[0] = UndoLockRecord(address);
-		UndoCheckPage(BufferGetPage(append->buffers[0]), address);
+		append->previous_buffer = lock_written_page(address - BLCKSZ);
+		append->buffer = UndoReadPage(address, RBM_ZERO_AND_LOCK);
 	}
 
-	append->buffers[1] = InvalidBuffer;
 	if (record->size > UNDO_PAGE_CAPACITY)
-		append->buffers[1] = UndoReadPage(address + BLCKSZ, RBM_ZERO_AND_LOCK);
+		append->next_buffer = UndoReadPage(address + BLCKSZ, RBM_ZERO_AND_LOCK);
 }
 
 void
 UndoPerformAppend(UndoAppend *append)
 {
 	UndoAddress last_page = UndoAddressPage(append->address);
-	Page		page = BufferGetPage(append->buffers[0]);
+	Page		page = BufferGetPage(append->buffer);
 
 	write_head(page, append->address, append->record, append->keep_until);
-	MarkBufferDirty(append->buffers[0]);
+	MarkBufferDirty(append->buffer);
 
-	if (BufferIsValid(append->buffers[1]))
+	if (BufferIsValid(append->next_buffer))
 	{
 		last_page += BLCKSZ;
-		page = BufferGetPage(append->buffers[1]);
+		page = BufferGetPage(append->next_buffer);
 		write_continuation(page, append->record, append->keep_until);
-		MarkBufferDirty(append->buffers[1]);
+		MarkBufferDirty(append->next_buffer);
+	}
+
+	if (BufferIsValid(append->previous_buffer))
+	{
+		mark_next_written(BufferGetPage(append->previous_buffer));
+		MarkBufferDirty(append->previous_buffer);
 	}
 
 	UndoAdvance(last_page + ((PageHeader) page)->pd_lower, append->record->size);
@@ -151,7 +179,7 @@ UndoPerformAppend(UndoAppend *append)
 
 /*
  * Add the append to the WAL record that is being built, as the last of its
- * main data and with two block ids.  target_registered says that block 0 is the
+ * main data and with three block ids.  target_registered says that block 0 is the
  * page that the undo record names, and that the WAL record is its owner's.
  */
 void
@@ -161,12 +189,14 @@ UndoRegisterAppend(UndoAppend *append, uint8 block_id, bool target_registered)
 	xl_undo_append *xlrec = &append->xlrec;
 	TransactionId xid = XidFromFullTransactionId(record->xid);
 
-	XLogRegisterBuffer(block_id, append->buffers[0],
+	XLogRegisterBuffer(block_id, append->buffer,
 					   starts_page(append->address) ? REGBUF_WILL_INIT | REGBUF_STANDARD :
 					   REGBUF_STANDARD);
-	if (BufferIsValid(append->buffers[1]))
-		XLogRegisterBuffer(block_id + 1, append->buffers[1],
+	if (BufferIsValid(append->next_buffer))
+		XLogRegisterBuffer(block_id + 1, append->next_buffer,
 						   REGBUF_WILL_INIT | REGBUF_STANDARD);
+	if (BufferIsValid(append->previous_buffer))
+		XLogRegisterBuffer(block_id + 2, append->previous_buffer, REGBUF_STANDARD);
 
 	xlrec->offset = UndoAddressOffset(append->address);
 	xlrec->flags = record->flags;
@@ -205,17 +235,22 @@ UndoLogAppend(UndoAppend *append)
 	return XLogInsert(RM_UNDO_ID, XLOG_UNDO_APPEND);
 }
 
+static inline void
+release_written(Buffer buffer, XLogRecPtr lsn)
+{
+	if (!BufferIsValid(buffer))
+		return;
+	if (lsn != InvalidXLogRecPtr)
+		PageSetLSN(BufferGetPage(buffer), lsn);
+	UnlockReleaseBuffer(buffer);
+}
+
 void
 UndoFinishAppend(UndoAppend *append, XLogRecPtr lsn)
 {
-	for (int i = 0; i < lengthof(append->buffers); i++)
-	{
-		if (!BufferIsValid(append->buffers[i]))
-			continue;
-		if (lsn != InvalidXLogRecPtr)
-			PageSetLSN(BufferGetPage(append->buffers[i]), lsn);
-		UnlockReleaseBuffer(append->buffers[i]);
-	}
+	release_written(append->buffer, lsn);
+	release_written(append->next_buffer, lsn);
+	release_written(append->previous_buffer, lsn);
 }
 
 /*
@@ -280,6 +315,16 @@ UndoRedoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 		buffer = read_for_redo(xlog, block_id + 1, true);
 		write_continuation(BufferGetPage(buffer), record, parsed.keep_until);
 		finish_redo(xlog, buffer);
+	}
+
+	if (XLogRecHasBlockRef(xlog, block_id + 2))
+	{
+		buffer = read_for_redo(xlog, block_id + 2, false);
+		if (BufferIsValid(buffer))
+		{
+			mark_next_written(BufferGetPage(buffer));
+			finish_redo(xlog, buffer);
+		}
 	}
 	return parsed.address;
 }

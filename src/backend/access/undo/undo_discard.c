@@ -47,6 +47,9 @@ typedef struct SurveyedSegment
 	UndoSegment segment;
 	UndoAddress surveyed;		/* we have seen everything below here */
 	bool		complete;		/* closed, and surveyed to its end */
+	bool		has_gaps;		/* was not in the ledger when we found it
+								 * closed */
+	bool		struck;			/* off the ledger, by us */
 	bool		needs_cleanup;
 	FullTransactionId newest_xid;
 	TimestampTz retry_at;		/* 0 unless a part could not be read */
@@ -56,7 +59,6 @@ typedef struct SurveyedSegment
 typedef struct Survey
 {
 	UndoScan	scan;
-	UndoAddress unwritten;		/* no record so far reaches this page */
 	UndoExtent	extent;			/* the one being read */
 	List	   *aborted;
 	List	   *running;
@@ -67,7 +69,6 @@ typedef struct Survey
 static List *segments = NIL;	/* SurveyedSegments, oldest first */
 static List *undecided = NIL;	/* UndoExtents of running transactions */
 static uint64 unknown_number = 0;	/* the first that we have not looked for */
-static uint64 inherited_before = 0; /* these were closed when we started */
 
 static List *
 append_copy(List *list, const void *item, Size size)
@@ -99,6 +100,12 @@ add_segment(UndoSegment segment)
 	segments = append_copy(segments, &entry, sizeof(entry));
 }
 
+static bool
+is_expected(UndoSegment segment)
+{
+	return UndoLedgerHas(segment) || UndoSegmentExists(segment);
+}
+
 /* An open segment may not have its file yet, and a closed one never. */
 static void
 look_for_segment(const UndoPoolSnapshot *pool, uint64 number)
@@ -107,27 +114,31 @@ look_for_segment(const UndoPoolSnapshot *pool, uint64 number)
 
 	if (open != NULL)
 		add_segment(open->segment);
-	else if (UndoSegmentExists(MakeUndoSegment(UNDO_PERMANENT, number)))
+	else if (is_expected(MakeUndoSegment(UNDO_PERMANENT, number)))
 		add_segment(MakeUndoSegment(UNDO_PERMANENT, number));
-	else if (UndoSegmentExists(MakeUndoSegment(UNDO_UNLOGGED, number)))
+	else if (is_expected(MakeUndoSegment(UNDO_UNLOGGED, number)))
 		add_segment(MakeUndoSegment(UNDO_UNLOGGED, number));
 }
 
 static void
 find_new_segments(const UndoPoolSnapshot *pool)
 {
+	if (unknown_number == pool->next_number)
+		return;
+
+	UndoBeginWork();
 	if (unknown_number == 0)
 	{
 		int			count;
-		const UndoSegment *files = UndoListSegments(&count);
+		const UndoSegment *files = UndoListExpectedSegments(&count);
 		uint64		first = pool->next_number;
 
-		/* Go by the directory as far as it is sure to be complete. */
+		/* Go by that list as far as it is sure to be complete. */
 		for (int i = 0; i < pool->nopen; i++)
 			first = Min(first, UndoSegmentNumber(pool->open[i].segment));
 		for (int i = 0; i < count && UndoSegmentNumber(files[i]) < first; i++)
 			add_segment(files[i]);
-		unknown_number = inherited_before = first;
+		unknown_number = first;
 		UndoQueueReset();
 	}
 
@@ -136,6 +147,7 @@ find_new_segments(const UndoPoolSnapshot *pool)
 		look_for_segment(pool, unknown_number);
 		unknown_number = UndoNumberAfter(unknown_number);
 	}
+	UndoEndWork();
 }
 
 static List *
@@ -187,23 +199,6 @@ finish_extent(Survey *survey)
 }
 
 static void
-check_record(Survey *survey, const UndoRecordHeader *record, FullTransactionId next_xid)
-{
-	UndoAddress page = UndoAddressPage(survey->scan.address);
-
-	if (FullTransactionIdFollowsOrEquals(record->xid, next_xid) ||
-		!FullTransactionIdIsNormal(UndoRecordTopXid(record)))
-		UndoReportCorruption(page, _("A record has an impossible transaction ID."));
-
-	/* Redo leaves holes too, but only in undo that was discarded. */
-	if (page > survey->unwritten &&
-		FullTransactionIdFollowsOrEquals(record->xid, UndoGetMeta(NULL).horizon))
-		UndoReportCorruption(survey->unwritten,
-							 _("The page is empty, but later ones are not."));
-	survey->unwritten = page + (record->size > UNDO_PAGE_CAPACITY ? 2 : 1) * BLCKSZ;
-}
-
-static void
 continue_survey(Survey *survey, SurveyedSegment *entry)
 {
 	UndoExtent *extent = &survey->extent;
@@ -212,13 +207,15 @@ continue_survey(Survey *survey, SurveyedSegment *entry)
 
 	/* No extent spans damage. */
 	finish_extent(survey);
-	survey->unwritten = TYPEALIGN64(BLCKSZ, survey->scan.next);
 
 	while ((record = UndoScanNext(&survey->scan)) != NULL)
 	{
 		FullTransactionId top_xid = UndoRecordTopXid(record);
 
-		check_record(survey, record, next_xid);
+		if (FullTransactionIdFollowsOrEquals(record->xid, next_xid) ||
+			!FullTransactionIdIsNormal(top_xid))
+			UndoReportCorruption(survey->scan.address,
+								 _("A record has an impossible transaction ID."));
 		if (record->flags & UNDO_RECORD_CLEANUP)
 			entry->needs_cleanup = true;
 		if (record->flags & UNDO_RECORD_PASSIVE)
@@ -238,6 +235,12 @@ continue_survey(Survey *survey, SurveyedSegment *entry)
 	finish_extent(survey);
 }
 
+static UndoAddress
+end_of_file(UndoSegment segment)
+{
+	return UndoSegmentStart(segment) + (uint64) UndoSegmentBlocks(segment) * BLCKSZ;
+}
+
 /* This carries on past damage, which must not hold up other rollbacks. */
 static Survey *
 survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
@@ -246,11 +249,10 @@ survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
 	Survey	   *survey = palloc0_object(Survey);
 
 	UndoBeginScan(&survey->scan, start, end);
+	survey->scan.intact = !entry->has_gaps;
 
-	/* An inherited file has been on disk, where pages may have been zeroed. */
-	survey->scan.past_gaps = UndoSegmentNumber(entry->segment) < inherited_before;
-
-	while (survey->scan.next < end || FullTransactionIdIsValid(survey->extent.top_xid))
+	while (survey->scan.next < survey->scan.end ||
+		   FullTransactionIdIsValid(survey->extent.top_xid))
 	{
 		UndoBeginWork();
 		PG_TRY();
@@ -262,6 +264,7 @@ survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
 		{
 			UndoRecoverFromError(context, survey->damaged ? DEBUG1 : WARNING, NULL);
 			survey->damaged = true;
+			survey->scan.end = Min(end, end_of_file(entry->segment));
 			entry->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 														  SURVEY_RETRY_MS);
 		}
@@ -319,8 +322,20 @@ static void
 survey_new_records(SurveyedSegment *entry, const UndoPoolSnapshot *pool)
 {
 	const UndoOpenSegment *open = UndoPoolFindOpen(pool, UndoSegmentNumber(entry->segment));
-	UndoAddress end = open != NULL ? open->released :
-		UndoSegmentStart(entry->segment) + (uint64) UndoSegmentBlocks(entry->segment) * BLCKSZ;
+	UndoAddress end;
+
+	if (open != NULL)
+		end = open->released;
+	else
+	{
+		UndoScan	whole;
+
+		UndoBeginWork();
+		UndoBeginSegmentScan(&whole, entry->segment);
+		UndoEndWork();
+		end = whole.end;
+		entry->has_gaps = !whole.intact;
+	}
 
 	act_on_survey(survey_range(entry, entry->surveyed, end));
 	entry->surveyed = end;
@@ -340,11 +355,25 @@ survey_again(SurveyedSegment *entry)
 	act_on_survey(survey);
 }
 
+/* The aborted changes that the damage hides will pass for committed. */
+static void
+give_up_on_damage(SurveyedSegment *entry)
+{
+	ereport(WARNING,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("ignoring damage in undo file \"%s\"",
+					UndoSegmentPath(entry->segment).str),
+			 errdetail("Changes of aborted transactions may become permanent.")));
+	entry->retry_at = 0;
+	entry->newest_xid = ReadNextFullTransactionId();
+	FullTransactionIdRetreat(&entry->newest_xid);
+}
+
 /* Returns whether we now know of every transaction that has ended. */
 static bool
 survey_segments(const UndoPoolSnapshot *pool)
 {
-	bool		sure = true;
+	UndoSegment damaged = 0;
 
 	revisit_undecided();
 	foreach_ptr(SurveyedSegment, entry, segments)
@@ -353,9 +382,13 @@ survey_segments(const UndoPoolSnapshot *pool)
 			survey_again(entry);
 		if (!entry->complete)
 			survey_new_records(entry, pool);
-		sure &= entry->retry_at == 0;
+		if (entry->retry_at != 0 && ignore_damaged_undo)
+			give_up_on_damage(entry);
+		if (entry->retry_at != 0 && damaged == 0)
+			damaged = entry->segment;
 	}
-	return sure;
+	UndoSetDamagedSegment(damaged);
+	return damaged == 0;
 }
 
 static FullTransactionId
@@ -377,6 +410,34 @@ store_meta(const UndoMetaData *meta, bool flush)
 	UndoEndWork();
 }
 
+static bool
+is_behind(const SurveyedSegment *entry, FullTransactionId xid)
+{
+	return entry->complete && entry->retry_at == 0 &&
+		FullTransactionIdPrecedes(entry->newest_xid, xid);
+}
+
+/* Returns how far WAL must be flushed before these segments go. */
+static XLogRecPtr
+strike_segments_behind(FullTransactionId horizon)
+{
+	XLogRecPtr	last = InvalidXLogRecPtr;
+
+	UndoBeginWork();
+	foreach_ptr(SurveyedSegment, entry, segments)
+	{
+		XLogRecPtr	lsn;
+
+		if (entry->struck || !is_behind(entry, horizon))
+			continue;
+		lsn = UndoLedgerStrike(entry->segment);
+		last = Max(last, lsn);
+		entry->struck = true;
+	}
+	UndoEndWork();
+	return last;
+}
+
 static void
 discard_segment(const SurveyedSegment *entry)
 {
@@ -384,7 +445,8 @@ discard_segment(const SurveyedSegment *entry)
 	{
 		UndoSweep	sweep = {
 			.start = UndoSegmentStart(entry->segment),
-			.end = entry->surveyed
+			.end = entry->surveyed,
+			.has_gaps = entry->has_gaps
 		};
 
 		/* Whatever this misses is left to writers and to VACUUM. */
@@ -404,8 +466,7 @@ discard_frozen_segments(void)
 	foreach_ptr(SurveyedSegment, entry, segments)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (entry->complete && entry->retry_at == 0 &&
-			FullTransactionIdPrecedes(entry->newest_xid, frozen_before))
+		if (entry->struck && is_behind(entry, frozen_before))
 		{
 			discard_segment(entry);
 			segments = foreach_delete_current(segments, entry);
@@ -427,9 +488,11 @@ UndoDiscardRound(void)
 	FullTransactionId horizon;
 	UndoPoolSnapshot *pool;
 	UndoMetaData meta;
+	XLogRecPtr	struck_at;
 	bool		sure;
 
-	if (UndoPoolCount() == 0)
+	/* A meta page that was made anew has a horizon far in the past. */
+	if (UndoPoolCount() == 0 && !ignore_damaged_undo)
 		return;
 
 	xmin = UndoOldestXmin();
@@ -449,7 +512,9 @@ UndoDiscardRound(void)
 	meta.next_number = pool->next_number;
 	if (sure)
 		meta.horizon = FullTransactionIdNewer(meta.horizon, horizon);
+	struck_at = strike_segments_behind(meta.horizon);
 	store_meta(&meta, true);
+	XLogFlush(struck_at);
 	UndoAdvanceFrozenBefore(xmin);
 
 	/* Only now may recovery discard them, as their pages have been cleaned. */

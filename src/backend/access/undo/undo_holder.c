@@ -107,7 +107,17 @@ consider_rollbacks(UndoHolder *holder)
 void
 UndoFindHolder(UndoHolder *holder)
 {
+	UndoSegment damaged = UndoGetDamagedSegment();
+
 	memset(holder, 0, sizeof(UndoHolder));
+	if (damaged != 0)
+	{
+		/* The horizon stands still, whatever the others do. */
+		holder->kind = UNDO_HOLDER_DAMAGE;
+		holder->xid = XidFromFullTransactionId(UndoGetMeta(NULL).horizon);
+		strlcpy(holder->name, UndoSegmentPath(damaged).str, sizeof(holder->name));
+		return;
+	}
 	consider_rollbacks(holder);
 	consider_prepared_transactions(holder);
 	consider_processes(holder, true);
@@ -136,6 +146,9 @@ errdetail_undo_holder(const UndoHolder *holder)
 		case UNDO_HOLDER_ROLLBACK:
 			return errdetail("Undo is held back by the rollback of transaction %u.",
 							 holder->xid);
+		case UNDO_HOLDER_DAMAGE:
+			return errdetail("Undo is held back by damaged file \"%s\".",
+							 holder->name);
 	}
 	return 0;
 }

@@ -125,24 +125,17 @@ static void
 load_meta(void)
 {
 	UndoAddress address = UndoSegmentStart(UNDO_META_SEGMENT);
-	UndoMetaData meta = {FirstNormalFullTransactionId, UNDO_FIRST_NUMBER, UNDO_FIRST_NUMBER};
+	UndoMetaData meta;
+	Buffer		buffer;
 
 	if (likely(pg_atomic_read_u64(&control->frozen_before) != 0))
 		return;
 
-	if (UndoSegmentBlocks(UNDO_META_SEGMENT) > 0)
-	{
-		Buffer		buffer = UndoReadPage(address, RBM_NORMAL);
-		Page		page = BufferGetPage(buffer);
-
-		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		if (!PageIsNew(page))
-		{
-			UndoCheckPage(page, address);
-			memcpy(&meta, page + UNDO_PAGE_START, sizeof(meta));
-		}
-		UnlockReleaseBuffer(buffer);
-	}
+	buffer = UndoReadPage(address, RBM_NORMAL);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	UndoCheckPage(BufferGetPage(buffer), address);
+	memcpy(&meta, BufferGetPage(buffer) + UNDO_PAGE_START, sizeof(meta));
+	UnlockReleaseBuffer(buffer);
 	publish_meta(&meta, InvalidXLogRecPtr, true);
 }
 
@@ -193,8 +186,6 @@ UndoLogMeta(const UndoMetaData *meta, bool flush)
 	Buffer		buffer;
 	XLogRecPtr	lsn;
 
-	if (UndoSegmentBlocks(UNDO_META_SEGMENT) == 0)
-		UndoCreateSegment(UNDO_META_SEGMENT);
 	buffer = UndoReadPage(UndoSegmentStart(UNDO_META_SEGMENT), RBM_ZERO_AND_LOCK);
 
 	START_CRIT_SECTION();

@@ -23,7 +23,6 @@
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
-#include "utils/injection_point.h"
 
 /* The kinds that are shared: permanent and unlogged. */
 #define POOL_KINDS UNDO_TEMP
@@ -95,35 +94,6 @@ UndoPoolStart(uint64 next_number, int nsegments)
 }
 
 static void
-check_room_for_segment(void)
-{
-	uint64		count;
-	UndoHolder	holder;
-
-	if (!UndoHasDiscardWorker())
-		ereport(ERROR,
-				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				 errmsg("cannot write undo without the undo discard worker"),
-				 errhint("You might need to increase \"%s\".",
-						 "max_worker_processes")));
-	if (undo_max_size < 0)
-		return;
-
-	count = UndoPoolCount();
-	if (count >= undo_max_size / 2)
-		UndoWakeDiscardWorker();
-	if (count < undo_max_size)
-		return;
-
-	UndoFindHolder(&holder);
-	ereport(ERROR,
-			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			 errmsg("undo has reached \"%s\" (%d MB)",
-					"undo_max_size", undo_max_size),
-			 errdetail_undo_holder(&holder)));
-}
-
-static void
 report_holder_of_full_disk(void *arg)
 {
 	UndoHolder	holder;
@@ -143,9 +113,9 @@ create_lent_segment(PooledSegment *lent)
 	};
 
 	error_context_stack = &callback;
-	INJECTION_POINT("undo-create-segment", NULL);
 	UndoCreateSegment(UndoAddressSegment(lent->position));
 	error_context_stack = callback.previous;
+	UndoLedgerEnter(UndoAddressSegment(lent->position));
 }
 
 /*
@@ -175,7 +145,7 @@ UndoPoolAcquire(UndoKind kind, bool fresh)
 			return lent->position;
 	}
 
-	check_room_for_segment();
+	UndoCheckLimit();
 
 	LWLockAcquire(&pool->lock, LW_EXCLUSIVE);
 	lent->position = UndoSegmentStart(MakeUndoSegment(kind, pool->next_number));
@@ -291,7 +261,7 @@ UndoPoolNoteDiscarded(int nsegments)
 	LWLockRelease(&pool->lock);
 }
 
-/* How many segments are on disk, at most.  Zero during recovery. */
+/* How many segments are on disk or lost, at most.  Zero during recovery. */
 uint64
 UndoPoolCount(void)
 {

@@ -259,6 +259,19 @@ UndoQueueOldestXid(void)
 	return oldest;
 }
 
+/* Is a rollback under way, rather than done or backing off? */
+bool
+UndoQueueHasJobs(void)
+{
+	bool		found = false;
+
+	LWLockAcquire(&queue->lock, LW_SHARED);
+	for (int i = 0; i < NUM_JOBS && !found; i++)
+		found = queue->jobs[i].state != UNDO_JOB_FREE;
+	LWLockRelease(&queue->lock);
+	return found;
+}
+
 static bool
 job_is_mine(const UndoJob *job)
 {

@@ -177,6 +177,7 @@ UndoRunSweep(UndoSweep *sweep, UndoTask task)
 	sweep->incomplete = false;
 	sweep->error[0] = '\0';
 	UndoBeginScan(scan, sweep->start, sweep->end);
+	scan->intact = !sweep->has_gaps;
 
 	while (scan->next < scan->end)
 	{
@@ -189,9 +190,10 @@ UndoRunSweep(UndoSweep *sweep, UndoTask task)
 		}
 		PG_CATCH();
 		{
+			if (!ignore_damaged_undo || geterrcode() != ERRCODE_DATA_CORRUPTED)
+				sweep->incomplete = true;
 			UndoRecoverFromError(context, sweep->error[0] ? DEBUG1 : WARNING,
 								 sweep->error);
-			sweep->incomplete = true;
 		}
 		PG_END_TRY();
 	}
@@ -213,7 +215,8 @@ next_unless_discarded(UndoScan *scan)
 		return UndoScanNext(scan);
 
 	UndoLockSegments(false);
-	if (UndoSegmentExists(UndoAddressSegment(page)))
+	if (UndoSegmentExists(UndoAddressSegment(page)) ||
+		UndoLedgerHas(UndoAddressSegment(page)))
 		record = UndoScanNext(scan);
 	UndoUnlockSegments();
 	CHECK_FOR_INTERRUPTS();
@@ -228,7 +231,7 @@ static bool
 visit_owed_pages(Oid database, UndoTask task)
 {
 	int			count;
-	UndoSegment *segments = UndoListSegments(&count);
+	UndoSegment *segments = UndoListExpectedSegments(&count);
 	SweepMemory last = {0};
 	bool		found = false;
 

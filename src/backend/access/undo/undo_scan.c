@@ -7,6 +7,9 @@
  * It moves on before it raises an error, so that a caller can carry on past
  * damage.
  *
+ * Each page says whether the next one was written, so an empty page is never
+ * taken for the end.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -26,36 +29,54 @@ UndoBeginScan(UndoScan *scan, UndoAddress start, UndoAddress end)
 	scan->end = end;
 	scan->address = scan->loaded = InvalidUndoAddress;
 	scan->newest_xid = InvalidFullTransactionId;
-	scan->past_gaps = false;
+	scan->intact = true;
 }
 
-/* Scan a whole file.  Hold UndoLockSegments() unless it cannot go. */
+/*
+ * Scan a whole segment.  Hold UndoLockSegments() unless it cannot go.  One that
+ * is not in the ledger may have been discarded, and partly rebuilt by redo.
+ */
 void
 UndoBeginSegmentScan(UndoScan *scan, UndoSegment segment)
 {
 	UndoAddress start = UndoSegmentStart(segment);
 
-	UndoBeginScan(scan, start, start + (uint64) UndoSegmentBlocks(segment) * BLCKSZ);
+	UndoBeginScan(scan, start, start + UNDO_SEGMENT_SIZE);
+	if (UndoLedgerHas(segment))
+		return;
+	scan->intact = false;
+	scan->end = start + (uint64) UndoSegmentBlocks(segment) * BLCKSZ;
 }
 
-/* Returns false for a page that was never written. */
+/* Returns false for a page that has no records, and need not have. */
 static bool
 load_page(UndoScan *scan, UndoAddress address)
 {
-	Buffer		buffer = UndoPinRecentPage(address);
+	bool		intact = scan->intact;
+	Buffer		buffer;
 	FullTransactionId newest;
 
 	CHECK_FOR_INTERRUPTS();
 
+	if (intact && scan->loaded != InvalidUndoAddress &&
+		!(UndoPageGetOpaque(scan->copy.data)->flags & UNDO_PAGE_HAS_NEXT))
+	{
+		scan->next = scan->end;
+		return false;
+	}
+
+	scan->intact = false;		/* in case of error */
+	buffer = UndoPinRecentPage(address);
 	if (!BufferIsValid(buffer))
 		buffer = UndoReadPage(address, RBM_NORMAL);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	memcpy(scan->copy.data, BufferGetPage(buffer), BLCKSZ);
 	UnlockReleaseBuffer(buffer);
 
-	if (PageIsNew(scan->copy.data))
+	if (!intact && PageIsNew(scan->copy.data))
 		return false;
 	UndoCheckPage(scan->copy.data, address);
+	scan->intact = intact;
 
 	newest = UndoPageGetOpaque(scan->copy.data)->newest_xid;
 	scan->newest_xid = FullTransactionIdNewer(scan->newest_xid, newest);
@@ -75,15 +96,7 @@ UndoScanNext(UndoScan *scan)
 
 		scan->next = page + BLCKSZ;
 		if (scan->loaded != page && !load_page(scan, address))
-		{
-			/*
-			 * Pages are written in order.  Redo leaves gaps only in segments
-			 * that had been discarded.
-			 */
-			if (scan->loaded != page - BLCKSZ && !scan->past_gaps)
-				scan->next = scan->end;
 			continue;
-		}
 
 		if (offset == 0)
 			offset = MAXALIGN(UNDO_PAGE_START +

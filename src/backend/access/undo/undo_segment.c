@@ -4,8 +4,8 @@
  *	  The files of undo, and their pages in the buffer pools.
  *
  * A segment is created at its full size, so that a full disk is met there and
- * never by an append.  Creation is not WAL-logged: redo makes the file when it
- * first needs it, and a file without records is discarded like any other.
+ * never by an append.  Redo makes the file when it first needs it, and a file
+ * without records is discarded like any other.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -20,10 +20,12 @@
 #include "access/xlogutils.h"
 #include "catalog/pg_class.h"
 #include "common/int.h"
+#include "lib/qunique.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/fd.h"
 #include "storage/md.h"
-#include "storage/smgr.h"
+#include "utils/injection_point.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -52,8 +54,8 @@ owner_of_kind(UndoKind kind)
 	return kind == UNDO_TEMP ? MyProcNumber : INVALID_PROC_NUMBER;
 }
 
-static SMgrRelation
-open_segment(UndoSegment segment)
+SMgrRelation
+UndoOpenSegmentFile(UndoSegment segment)
 {
 	return smgropen(UndoSegmentLocator(segment),
 					owner_of_kind(UndoSegmentKind(segment)));
@@ -71,13 +73,22 @@ UndoSegmentPath(UndoSegment segment)
 void
 UndoCreateSegment(UndoSegment segment)
 {
-	SMgrRelation smgr = open_segment(segment);
-	int			nblocks = segment == UNDO_META_SEGMENT ? 1 : UNDO_SEGMENT_BLOCKS;
+	SMgrRelation smgr = UndoOpenSegmentFile(segment);
 
 	smgrcreate(smgr, MAIN_FORKNUM, true);
 	PG_TRY();
 	{
-		smgrzeroextend(smgr, MAIN_FORKNUM, 0, nblocks, false);
+#ifdef USE_INJECTION_POINTS
+		if (IS_INJECTION_POINT_ATTACHED("undo-disk-full"))
+		{
+			errno = ENOSPC;
+			ereport(ERROR,
+					(errcode_for_file_access(),
+					 errmsg("could not extend file \"%s\": %m",
+							UndoSegmentPath(segment).str)));
+		}
+#endif
+		smgrzeroextend(smgr, MAIN_FORKNUM, 0, UNDO_SEGMENT_BLOCKS, false);
 	}
 	PG_CATCH();
 	{
@@ -91,7 +102,7 @@ UndoCreateSegment(UndoSegment segment)
 bool
 UndoSegmentExists(UndoSegment segment)
 {
-	return smgrexists(open_segment(segment), MAIN_FORKNUM);
+	return smgrexists(UndoOpenSegmentFile(segment), MAIN_FORKNUM);
 }
 
 /* Zero if there is no such file.  Redo leaves files shorter than full size. */
@@ -100,7 +111,7 @@ UndoSegmentBlocks(UndoSegment segment)
 {
 	if (!UndoSegmentExists(segment))
 		return 0;
-	return Min(smgrnblocks(open_segment(segment), MAIN_FORKNUM),
+	return Min(smgrnblocks(UndoOpenSegmentFile(segment), MAIN_FORKNUM),
 			   UNDO_SEGMENT_BLOCKS);
 }
 
@@ -113,7 +124,7 @@ UndoSegmentBlocks(UndoSegment segment)
 void
 UndoRemoveSegment(UndoSegment segment)
 {
-	SMgrRelation smgr = open_segment(segment);
+	SMgrRelation smgr = UndoOpenSegmentFile(segment);
 	bool		shared = UndoSegmentKind(segment) != UNDO_TEMP;
 
 	if (shared)
@@ -136,6 +147,14 @@ compare_segments(const void *a, const void *b)
 {
 	return pg_cmp_u64(UndoSegmentNumber(*(const UndoSegment *) a),
 					  UndoSegmentNumber(*(const UndoSegment *) b));
+}
+
+/* Put them oldest first, and drop duplicates.  Returns how many are left. */
+int
+UndoSortSegments(UndoSegment *segments, int count)
+{
+	qsort(segments, count, sizeof(UndoSegment), compare_segments);
+	return qunique(segments, count, sizeof(UndoSegment), compare_segments);
 }
 
 /* The permanent and unlogged segments on disk, oldest first. */
@@ -165,7 +184,7 @@ UndoListSegments(int *count)
 	}
 	FreeDir(dir);
 
-	qsort(segments, *count, sizeof(UndoSegment), compare_segments);
+	*count = UndoSortSegments(segments, *count);
 	return segments;
 }
 
@@ -193,7 +212,12 @@ UndoPinRecentPage(UndoAddress address)
 		ReadRecentBuffer(UndoSegmentLocator(UndoAddressSegment(address)),
 						 MAIN_FORKNUM, UndoAddressBlock(address),
 						 recent->buffer))
+	{
+		pgstat_count_io_op(BufferIsLocal(recent->buffer) ?
+						   IOOBJECT_TEMP_RELATION : IOOBJECT_RELATION,
+						   IOCONTEXT_NORMAL, IOOP_HIT, 1, 0);
 		return recent->buffer;
+	}
 	return InvalidBuffer;
 }
 
@@ -211,9 +235,16 @@ read_temp_page(UndoAddress address, ReadBufferMode mode)
 		MemoryContextSwitchTo(context);
 	}
 	stand_in->rd_locator = UndoSegmentLocator(segment);
-	stand_in->rd_smgr = open_segment(segment);
+	stand_in->rd_smgr = UndoOpenSegmentFile(segment);
 	return ReadBufferExtended(stand_in, MAIN_FORKNUM,
 							  UndoAddressBlock(address), mode, NULL);
+}
+
+static void
+take_missing_file_for_corruption(void *arg)
+{
+	if (geterrcode() == ERRCODE_UNDEFINED_FILE)
+		errcode(ERRCODE_DATA_CORRUPTED);
 }
 
 /* The caller must know that the segment cannot be discarded meanwhile. */
@@ -223,7 +254,12 @@ UndoReadPage(UndoAddress address, ReadBufferMode mode)
 	RecentUndoPage *recent = recent_page_of(address);
 	UndoKind	kind = UndoAddressKind(address);
 	Buffer		buffer;
+	ErrorContextCallback callback = {
+		.previous = error_context_stack,
+		.callback = take_missing_file_for_corruption
+	};
 
+	error_context_stack = &callback;
 	if (kind == UNDO_TEMP)
 		buffer = read_temp_page(address, mode);
 	else
@@ -231,6 +267,8 @@ UndoReadPage(UndoAddress address, ReadBufferMode mode)
 										   MAIN_FORKNUM,
 										   UndoAddressBlock(address),
 										   mode, NULL, kind == UNDO_PERMANENT);
+	error_context_stack = callback.previous;
+
 	recent->page = UndoAddressPage(address);
 	recent->buffer = buffer;
 	return buffer;
@@ -261,7 +299,9 @@ UndoCheckPage(const PageData *page, UndoAddress address)
 						version),
 				 errdetail("This server supports undo format version %d.",
 						   UNDO_FORMAT_VERSION)));
-	UndoReportCorruption(address, _("The page header is invalid."));
+	UndoReportCorruption(address,
+						 PageIsNew(page) ? _("The page is empty, though it was written.") :
+						 _("The page header is invalid."));
 }
 
 /*

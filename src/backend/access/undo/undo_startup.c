@@ -44,21 +44,13 @@ UndoShmemInit(void)
 	UndoWorkerShmemInit();
 }
 
-/* Before redo: remove the undo of tables that do not survive this start. */
-void
-StartupUndo(void)
+/* Remove the undo of tables that do not survive this start. */
+static void
+remove_transient_files(void)
 {
-	DIR		   *dir;
+	DIR		   *dir = AllocateDir(UNDO_DIRECTORY);
 	struct dirent *entry;
 
-	if (MakePGDirectory(UNDO_DIRECTORY) == 0)
-		fsync_fname("base", true);
-	else if (errno != EEXIST)
-		ereport(ERROR,
-				(errcode_for_file_access(),
-				 errmsg("could not create directory \"%s\": %m", UNDO_DIRECTORY)));
-
-	dir = AllocateDir(UNDO_DIRECTORY);
 	while ((entry = ReadDir(dir, UNDO_DIRECTORY)) != NULL)
 	{
 		char		path[MAXPGPATH * 2];
@@ -72,6 +64,100 @@ StartupUndo(void)
 					 errmsg("could not remove file \"%s\": %m", path)));
 	}
 	FreeDir(dir);
+}
+
+/* No xid that undo has yet to decide is older than the commit log. */
+static void
+init_meta_block(Page page, BlockNumber block)
+{
+	UndoMetaData meta = {
+		.horizon = FullTransactionIdFromAllowableAt(TransamVariables->nextXid,
+													TransamVariables->oldestXid),
+		.next_number = UNDO_FIRST_NUMBER,
+		.oldest_number = UNDO_FIRST_NUMBER
+	};
+
+	UndoInitPage(page);
+	if (block == 0)
+		memcpy(page + UNDO_PAGE_START, &meta, sizeof(meta));
+	((PageHeader) page)->pd_lower += block == 0 ? sizeof(meta) : sizeof(UndoLedgerData);
+	PageSetChecksumInplace(page, block);
+}
+
+/* Redo may yet mend a torn page, but no crash leaves one of these empty. */
+static bool
+meta_block_is_lost(SMgrRelation smgr, BlockNumber block)
+{
+	PGIOAlignedBlock page;
+
+	if (block >= smgrnblocks(smgr, MAIN_FORKNUM))
+		return true;
+	smgrread(smgr, MAIN_FORKNUM, block, page.data);
+	return PageIsNew(page.data) ||
+		(ignore_damaged_undo &&
+		 !(PageIsVerified(page.data, block, 0, NULL) && UndoPageIsSound(page.data)));
+}
+
+static void
+report_lost_meta_block(UndoSegment segment, BlockNumber block)
+{
+	ereport(ignore_damaged_undo ? WARNING : FATAL,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("block %u of undo file \"%s\" is lost",
+					block, UndoSegmentPath(segment).str),
+			 ignore_damaged_undo ? errdetail("The file's lost blocks are made anew.") :
+			 errhint("Restore the cluster from a backup, or see \"%s\".",
+					 "ignore_damaged_undo")));
+}
+
+/* Make a kind's first segment if is_new, and otherwise see that it is whole. */
+static void
+prepare_meta_file(UndoKind kind, bool is_new)
+{
+	UndoSegment segment = MakeUndoSegment(kind, UNDO_META_NUMBER);
+	SMgrRelation smgr = UndoOpenSegmentFile(segment);
+	bool		exists = smgrexists(smgr, MAIN_FORKNUM);
+	bool		written = false;
+
+	for (BlockNumber block = 0; block < UNDO_META_BLOCKS; block++)
+	{
+		PGIOAlignedBlock page;
+
+		if (exists && !meta_block_is_lost(smgr, block))
+			continue;
+		if (!is_new && !written)
+			report_lost_meta_block(segment, block);
+
+		smgrcreate(smgr, MAIN_FORKNUM, true);
+		init_meta_block(page.data, block);
+		if (block < smgrnblocks(smgr, MAIN_FORKNUM))
+			smgrwrite(smgr, MAIN_FORKNUM, block, page.data, true);
+		else
+			smgrextend(smgr, MAIN_FORKNUM, block, page.data, true);
+		written = true;
+	}
+
+	if (written)
+	{
+		smgrimmedsync(smgr, MAIN_FORKNUM);
+		fsync_fname(UNDO_DIRECTORY, true);
+	}
+}
+
+/* Before redo. */
+void
+StartupUndo(void)
+{
+	if (MakePGDirectory(UNDO_DIRECTORY) == 0)
+		fsync_fname("base", true);
+	else if (errno != EEXIST)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not create directory \"%s\": %m", UNDO_DIRECTORY)));
+
+	remove_transient_files();
+	prepare_meta_file(UNDO_PERMANENT, IsBootstrapProcessingMode());
+	prepare_meta_file(UNDO_UNLOGGED, IsBootstrapProcessingMode() || InRecovery);
 }
 
 /* Transactions behind the horizon would pass for committed as they begin. */
@@ -94,7 +180,7 @@ void
 FinishUndoRecovery(void)
 {
 	int			count;
-	UndoSegment *segments = UndoListSegments(&count);
+	UndoSegment *segments = UndoListExpectedSegments(&count);
 	uint64		next_number = UndoGetMeta(NULL).next_number;
 
 	check_horizon(UndoGetMeta(NULL).horizon);

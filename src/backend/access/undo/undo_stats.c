@@ -78,6 +78,7 @@ put_holder(ResultRow *row, bool any_undo)
 		[UNDO_HOLDER_PREPARED] = "prepared transaction",
 		[UNDO_HOLDER_SLOT] = "replication slot",
 		[UNDO_HOLDER_ROLLBACK] = "rollback",
+		[UNDO_HOLDER_DAMAGE] = "damaged file",
 	};
 	UndoHolder	holder = {UNDO_HOLDER_NONE};
 	bool		held;
@@ -90,7 +91,7 @@ put_holder(ResultRow *row, bool any_undo)
 	put(row, TransactionIdGetDatum(holder.xid), held);
 	put(row, Int32GetDatum(holder.pid), holder.kind == UNDO_HOLDER_PROCESS);
 	put(row, CStringGetTextDatum(holder.name),
-		holder.kind == UNDO_HOLDER_PREPARED || holder.kind == UNDO_HOLDER_SLOT);
+		holder.name[0] != '\0' || holder.kind == UNDO_HOLDER_PREPARED);
 	put(row, TimestampTzGetDatum(UndoHorizonSince()),
 		held && (may_see_all() || (OidIsValid(holder.role) &&
 								   has_privs_of_role(GetUserId(), holder.role))));
@@ -120,7 +121,7 @@ pg_stat_get_undo(PG_FUNCTION_ARGS)
 	put(&row, Int64GetDatum(written), true);
 	put(&row, Int64GetDatum(discarded), true);
 	put(&row, FullTransactionIdGetDatum(UndoGetMeta(NULL).horizon), true);
-	put_holder(&row, count > 0);
+	put_holder(&row, count > 0 || UndoGetDamagedSegment() != 0);
 	emit(fcinfo, &row);
 	return (Datum) 0;
 }

@@ -32,6 +32,7 @@
 int			max_undo_workers = 2;
 int			undo_discard_delay = 1000;	/* ms */
 int			undo_max_size = -1; /* MB, which is also segments */
+bool		ignore_damaged_undo = false;
 
 /* How long an apply worker waits for more work before it exits. */
 #define APPLY_WORKER_LINGER_MS	3000
@@ -40,6 +41,10 @@ typedef struct UndoWorkerControl
 {
 	/* ProcNumbers, by MyUndoVisitor */
 	pg_atomic_uint32 procs[MAX_UNDO_WORKERS + 1];
+
+	/* from the discard worker */
+	pg_atomic_uint64 rounds_done;
+	pg_atomic_uint64 damaged_segment;
 } UndoWorkerControl;
 
 static UndoWorkerControl *control;
@@ -63,6 +68,8 @@ UndoWorkerShmemInit(void)
 		return;
 	for (int i = 0; i <= MAX_UNDO_WORKERS; i++)
 		pg_atomic_init_u32(&control->procs[i], INVALID_PROC_NUMBER);
+	pg_atomic_init_u64(&control->rounds_done, 0);
+	pg_atomic_init_u64(&control->damaged_segment, 0);
 }
 
 static void
@@ -114,6 +121,25 @@ void
 UndoWakeDiscardWorker(void)
 {
 	wake_worker(0);
+}
+
+uint64
+UndoRoundsDone(void)
+{
+	return pg_atomic_read_membarrier_u64(&control->rounds_done);
+}
+
+/* The oldest segment that stops the horizon by being unreadable; 0 if none. */
+void
+UndoSetDamagedSegment(UndoSegment segment)
+{
+	pg_atomic_write_u64(&control->damaged_segment, segment);
+}
+
+UndoSegment
+UndoGetDamagedSegment(void)
+{
+	return pg_atomic_read_u64(&control->damaged_segment);
 }
 
 static void
@@ -236,6 +262,7 @@ UndoDiscardWorkerMain(Datum arg)
 		else
 		{
 			UndoDiscardRound();
+			pg_atomic_fetch_add_u64(&control->rounds_done, 1);
 			if (staff_rollbacks())
 				continue;
 		}

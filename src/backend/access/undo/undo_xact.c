@@ -48,6 +48,17 @@ place_record(UndoAddress position, Size size)
 	return address;
 }
 
+/* Might the next record not fit *current, our segment?  That is 0 if none. */
+bool
+UndoMayNeedSegment(UndoKind kind, UndoSegment *current)
+{
+	UndoAddress position = writers[kind].position;
+
+	*current = UndoAddressSegment(position);
+	return position == InvalidUndoAddress ||
+		place_record(position, UNDO_MAX_RECORD_SIZE) == InvalidUndoAddress;
+}
+
 /* Find room for a record.  It is taken only by UndoAdvance(). */
 UndoAddress
 UndoReserve(UndoKind kind, Size size)

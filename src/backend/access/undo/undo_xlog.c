@@ -83,6 +83,10 @@ undo_redo(XLogReaderState *record)
 		case XLOG_UNDO_HORIZON:
 			redo_horizon(record);
 			break;
+		case XLOG_UNDO_ENTER:
+		case XLOG_UNDO_STRIKE:
+			UndoRedoLedger(record, info == XLOG_UNDO_ENTER);
+			break;
 		default:
 			elog(PANIC, "undo_redo: unknown op code %u", info);
 	}

@@ -68,6 +68,7 @@ void
 zheap_edit_lock(ZHeapEdit *edit, BlockNumber block)
 {
 	zheap_edit_pin(edit, block, NULL);
+	UndoAwaitRoom(edit->rel);
 	LockBuffer(edit->buffer, BUFFER_LOCK_EXCLUSIVE);
 	edit->locked = true;
 	zheap_check_page(edit->buffer);

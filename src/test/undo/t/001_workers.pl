@@ -15,7 +15,8 @@ use UndoTest;
 
 need_injection_points();
 
-my $node = start_node('main', conf => 'max_undo_workers = 1');
+my $node = start_node('main',
+	conf => "max_undo_workers = 1\nrestart_after_crash = on");
 create_twins($node);
 
 sub pid_of
@@ -31,7 +32,7 @@ sub terminate
 {
 	my ($pid) = @_;
 
-	$node->safe_psql('postgres', "SELECT pg_terminate_backend($pid)");
+	system_or_bail('pg_ctl', 'kill', 'TERM', $pid);
 	wait_until($node, "count(*) = 0 FROM pg_stat_activity WHERE pid = $pid");
 	return;
 }
@@ -48,8 +49,10 @@ sub stall_rollback
 }
 
 wait_for_discard($node);
-is_deeply([ grep { !/^\./ } slurp_dir($node->data_dir . '/base/undo') ],
-	['000000000001'], 'only the meta page outlives a discard');
+is_deeply(
+	[ sort grep { !/^\./ } slurp_dir($node->data_dir . '/base/undo') ],
+	[ '000000000001', 'u000000000001' ],
+	'only the first segments outlive a discard');
 
 my $reader = open_transaction($node);
 my $before = twins_match($reader, 'a snapshot sees the load');
@@ -72,6 +75,18 @@ $pid = stall_rollback(4, 'undo apply worker');
 terminate(pid_of('undo discard worker'));
 terminate($pid);
 settled_twins_match($node, 'a new discard worker finds the rollback again');
+
+my $round = 5;
+for my $type ('undo apply worker', 'undo discard worker')
+{
+	my $log_start = -s $node->logfile;
+
+	stall_rollback(++$round, 'undo apply worker');
+	system_or_bail('pg_ctl', 'kill', 'KILL', pid_of($type));
+	$node->wait_for_log(qr/ready to accept connections/, $log_start);
+	settled_twins_match($node, "SIGKILL of the $type in mid-rollback");
+}
+misses_no_undo($node);
 
 $node->append_conf('postgresql.conf', 'max_undo_workers = 0');
 $node->restart;

@@ -107,5 +107,6 @@ for (@blocks)
 }
 $node->start;
 settled_twins_match($node, 'redo mends torn pages');
+misses_no_undo($node);
 
 done_testing();

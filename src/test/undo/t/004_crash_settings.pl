@@ -80,5 +80,6 @@ ok( IPC::Run::run(
 like($output, qr/"segments=0"/, 'and discards undo');
 $node->start;
 settled_twins_match($node, 'after single-user mode');
+misses_no_undo($node);
 
 done_testing();

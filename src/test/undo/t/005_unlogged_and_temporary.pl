@@ -19,7 +19,7 @@ sub undo_files
 {
 	my ($prefix) = @_;
 
-	return scalar grep { /^$prefix/ }
+	return scalar grep { /^$prefix/ && $_ ne 'u000000000001' }
 	  slurp_dir($node->data_dir . '/base/undo');
 }
 
@@ -40,6 +40,7 @@ is($node->safe_psql('postgres', 'SELECT count(*) FROM zheap_twin'),
 $node->safe_psql('postgres',
 	"ROLLBACK PREPARED 'p'; BEGIN;" . changes(3) . 'COMMIT');
 settled_twins_match($node, 'which is usable again');
+misses_no_undo($node);
 $node->safe_psql('postgres', twins('DROP TABLE twin'));
 
 my $session = $node->background_psql('postgres');

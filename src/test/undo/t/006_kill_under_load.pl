@@ -106,5 +106,6 @@ my $digest = settled_twins_match($node, 'when all undo is gone');
 $node->safe_psql('postgres', 'SELECT pg_log_standby_snapshot()');
 is(settled_twins_match($standby, 'on the standby too'),
 	$digest, 'both have the same rows');
+misses_no_undo($_) for $node, $standby;
 
 done_testing();

@@ -121,5 +121,6 @@ $standby->safe_psql('postgres', 'SELECT pg_log_standby_snapshot()');
 $standby->wait_for_replay_catchup($cascade);
 is(settled_twins_match($cascade, 'its standby follows'),
 	$digest, 'to the same rows');
+misses_no_undo($_) for $standby, $cascade;
 
 done_testing();

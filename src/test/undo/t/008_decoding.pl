@@ -35,8 +35,13 @@ INSERT INTO t VALUES (1, 0), (5, 5) ON CONFLICT DO NOTHING;
 TRUNCATE t;);
 my @cases = (
 	[ 'the default identity', $dml ],
-	(   map { [ "identity $_", "ALTER TABLE t REPLICA IDENTITY $_; $dml" ] }
-		  qw(FULL NOTHING)),
+	[ 'identity FULL', "ALTER TABLE t REPLICA IDENTITY FULL; $dml" ],
+	[
+		'identity NOTHING', qq(
+ALTER PUBLICATION p SET (publish = 'insert');
+ALTER TABLE t REPLICA IDENTITY NOTHING; $dml
+ALTER PUBLICATION p SET (publish = 'insert, update, delete');)
+	],
 	[
 		'a toasted key as identity', qq(
 ALTER TABLE t ALTER note SET NOT NULL, ALTER note SET STORAGE EXTERNAL;
@@ -95,6 +100,8 @@ INSERT INTO t VALUES (2); UPDATE t SET n = 1; DELETE FROM t;)
 $node->safe_psql(
 	'postgres', q(
 SELECT pg_replication_origin_create('elsewhere');
+CREATE PUBLICATION p FOR ALL TABLES;
+SELECT pg_create_logical_replication_slot('o', 'pgoutput');
 SELECT pg_create_logical_replication_slot('s', 'test_decoding', false, true)));
 
 sub decode
@@ -108,12 +115,17 @@ DROP TABLE IF EXISTS t;
 CREATE TABLE t (id int PRIMARY KEY, n int, note text);
 $sql));
 
-	# Decoding must need no undo.
+	# Decoding must need no undo.  Of pgoutput's messages, take those about
+	# rows, without the table's OID.
 	wait_for_discard($node);
 	return $node->safe_psql(
 		'postgres', q(
 SELECT data FROM pg_logical_slot_get_changes('s', NULL, NULL,
-	'include-xids', '0', 'skip-empty-xacts', '1', 'only-local', '1')));
+	'include-xids', '0', 'skip-empty-xacts', '1', 'only-local', '1');
+SELECT 'pgoutput ' || chr(get_byte(data, 0)) || md5(substr(data, 6))
+FROM pg_logical_slot_get_binary_changes('o', NULL, NULL,
+	'proto_version', '4', 'publication_names', 'p', 'origin', 'none')
+WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D')));
 }
 
 for my $case (@cases)
@@ -121,7 +133,8 @@ for my $case (@cases)
 	my ($name, $sql) = @$case;
 	my $expected = decode('heap', $sql);
 
-	die "no changes for $name" if $expected !~ /^table public\.t: /m;
+	die "no changes for $name"
+	  if $expected !~ /^table public\.t: .*^pgoutput I/ms;
 	is(decode('zheap', $sql), $expected, $name);
 }
 

@@ -31,6 +31,7 @@ sub restore
 	$copy->start;
 	wait_until($copy, 'NOT pg_is_in_recovery()');
 	my $digest = settled_twins_match($copy, "$name: the tables agree");
+	misses_no_undo($copy);
 	$copy->stop;
 	return $digest;
 }

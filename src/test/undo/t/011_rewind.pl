@@ -54,5 +54,6 @@ $writer->quit;
 $old->promote;
 is(settled_twins_match($old, 'it rolls back from the copied undo'),
 	$digest, 'to the same rows');
+misses_no_undo($old);
 
 done_testing();

@@ -34,7 +34,8 @@ my ($dump, $error) = run_command(
 is($error, '', 'pg_waldump reads it all');
 ok($dump =~ $_, "pg_waldump shows $_")
   for qr/CHANGE slot: \d+, undo: [0-9A-F]{12}\/[0-9A-F]{5}, entries: \[patch 1/,
-  qr/REVERT slot: \d+, link: /, qr/HORIZON horizon: 0:\d+, oldest segment: /;
+  qr/REVERT slot: \d+, link: /, qr/HORIZON horizon: 0:\d+, oldest segment: /,
+  qr/ENTER segment: 000000000002/, qr/STRIKE segment: 000000000002/;
 is( $node->safe_psql(
 		'postgres', qq(
 SELECT count(*) FROM pg_get_wal_records_info('$start', '$end')

@@ -58,6 +58,7 @@ for my $mode (qw(copy link))
 			"SELECT relfrozenxid FROM pg_class WHERE relname = 'zheap_twin'"),
 		0,
 		"$mode: the table still needs no freezing");
+	misses_no_undo($new);
 	$new->stop;
 }
 

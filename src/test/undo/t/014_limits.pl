@@ -84,19 +84,28 @@ like(
 	'the error names the writer itself');
 wait_for_discard($node);
 
-# The transaction goes on after it has failed to get a file.
-my $writer = $node->background_psql('postgres', on_error_stop => 0);
-my $rows = twins_digest('wide');
-my $before = $node->safe_psql('postgres', $rows);
-$writer->query_safe("BEGIN; $update SAVEPOINT s");
-attach($node, 'undo-create-segment', 'error');
-$writer->query($update x 2);
-like($writer->{stderr}, qr/undo-create-segment/, 'a file cannot be made');
-$writer->{stderr} = '';
-detach($node, 'undo-create-segment');
-$writer->query_safe("ROLLBACK TO s; $update COMMIT");
+# With nothing to hold undo back, a writer waits for the workers.  They need
+# its pages, to clean them and to roll them back.
+reconfigure($node, 'undo_discard_delay', '1h');
+(undef, undef, $error) = $node->psql(
+	'postgres', q(
+DO $$ BEGIN
+	FOR i IN 1 .. 30 LOOP
+		UPDATE wide SET note = repeat(chr(97 + i % 2), 1000 - i);
+		IF i % 5 = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
+	END LOOP;
+END $$));
+is($error, '', 'a fast writer does not outrun the workers');
+
+attach($node, 'undo-before-discard', 'wait');
+my $writer = $node->background_psql('postgres');
+$writer->query_until(qr/begun/, "\\echo begun\n" . $update x 12);
+$node->wait_for_event('client backend', 'UndoDiscard');
+detach($node, 'undo-before-discard');
+$node->safe_psql('postgres',
+	"SELECT injection_points_wakeup('undo-before-discard')");
+is($writer->query_safe('SELECT segments <= 3 FROM pg_stat_undo'),
+	't', 'it waits for a slow one, and keeps to the limit');
 $writer->quit;
-wait_for_discard($node);
-is($node->safe_psql('postgres', $rows), $before, 'and nothing is lost');
 
 done_testing();

@@ -25,6 +25,25 @@ $old->safe_psql('postgres', create_twins() =~ s/USING \w+//gr);
 my $digest = $old->safe_psql('postgres', twins_digest('heap_twin'));
 $old->stop;
 
+# The manual's way back.
+sub goes_back
+{
+	my ($new) = @_;
+	my $stock = PostgreSQL::Test::Cluster->new('stock',
+		install_path => $ENV{oldinstall});
+	my ($dump) = run_command(
+		[ 'pg_dump', '--no-table-access-method', $new->connstr('postgres') ]);
+
+	$stock->init(@initdb);
+	$stock->start;
+	$stock->safe_psql('postgres', $dump);
+	is( twins_match($stock, 'stock restores a dump'),
+		twins_match($new, 'of zheap tables'),
+		'with their rows');
+	$stock->stop;
+	return;
+}
+
 for my $mode (qw(copy link))
 {
 	my $new = new_node($mode, @initdb);
@@ -48,6 +67,8 @@ for my $mode (qw(copy link))
 		aborted_changes(1) . 'BEGIN;' . changes(2) . 'COMMIT');
 	crash($new);
 	settled_twins_match($new, "$mode: undo works");
+	misses_no_undo($new);
+	goes_back($new) if $mode eq 'link' && $old->pg_version >= 18;
 	$new->stop;
 }
 

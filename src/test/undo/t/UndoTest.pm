@@ -16,7 +16,7 @@ use Test::More;
 our @EXPORT = qw(
   need_injection_points new_node start_node start_standby reconfigure
   twins create_twins changes aborted_changes twins_digest twins_match
-  wait_until wait_for_discard settled_twins_match
+  wait_until wait_for_discard settled_twins_match misses_no_undo
   attach detach owe_rollback open_transaction crash overwrite upgrade_command
 );
 
@@ -189,6 +189,19 @@ sub settled_twins_match
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	wait_for_discard($node);
 	return twins_match($node, @rest);
+}
+
+# Whatever recovery has left out, the workers must not take it for damage.
+sub misses_no_undo
+{
+	my ($node) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	wait_for_discard($node);
+	is_deeply(
+		[ slurp_file($node->logfile) =~ m{WARNING: .*base/undo.*}g ],
+		[], $node->name . ' has missed no undo');
+	return;
 }
 
 sub attach

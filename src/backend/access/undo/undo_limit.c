@@ -1,0 +1,121 @@
+/*-------------------------------------------------------------------------
+ *
+ * undo_limit.c
+ *	  Enforces undo_max_size.
+ *
+ * A writer that reaches the limit may only have outrun the discard worker, and
+ * should wait for it.  But it asks for a segment with a table page locked,
+ * which the worker may need.  So it waits before it locks the page, and room
+ * that it sees then is its own, even if others have seen the same.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/undo/undo_limit.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/undo_internal.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "utils/timestamp.h"
+#include "utils/wait_classes.h"
+
+#define POLL_MS			2
+#define LONGEST_WAIT_MS 5000
+
+static bool saw_room = false;
+
+/* Where we last waited in vain, so as not to do it for every row. */
+static LocalTransactionId gave_up_in = InvalidLocalTransactionId;
+static UndoSegment gave_up_at;
+
+static bool
+has_room(void)
+{
+	return UndoPoolCount() < undo_max_size;
+}
+
+/* Returns false once a whole round has made no room, and no rollback runs. */
+static bool
+wait_for_discard(void)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	uint64		rounds = UndoRoundsDone();
+
+	if (!IsUnderPostmaster || !UndoHasDiscardWorker())
+		return false;
+
+	while (UndoRoundsDone() < rounds + 2 &&
+		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), LONGEST_WAIT_MS))
+	{
+		UndoWakeDiscardWorker();
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 POLL_MS, PG_WAIT_LWLOCK | LWTRANCHE_UNDO_DISCARD);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (has_room())
+			return true;
+		if (UndoQueueHasJobs())
+			rounds = UndoRoundsDone();
+	}
+	return has_room();
+}
+
+/* The slow path of UndoAwaitRoom().  The error is left to UndoCheckLimit(). */
+void
+UndoWaitAtLimit(Relation rel)
+{
+	UndoKind	kind = UndoKindOfRelation(rel);
+	UndoSegment current;
+
+	if (kind == UNDO_TEMP || !UndoMayNeedSegment(kind, &current))
+		return;
+
+	saw_room = has_room();
+	if (saw_room || (gave_up_in == MyProc->vxid.lxid && gave_up_at == current))
+		return;
+
+	saw_room = wait_for_discard();
+	if (!saw_room)
+	{
+		gave_up_in = MyProc->vxid.lxid;
+		gave_up_at = current;
+	}
+}
+
+/* Raise an error unless we may make another segment. */
+void
+UndoCheckLimit(void)
+{
+	bool		allowed = saw_room;
+	UndoHolder	holder;
+
+	saw_room = false;
+	gave_up_in = InvalidLocalTransactionId;
+
+	if (!UndoHasDiscardWorker())
+		ereport(ERROR,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("cannot write undo without the undo discard worker"),
+				 errhint("You might need to increase \"%s\".",
+						 "max_worker_processes")));
+	if (undo_max_size < 0)
+		return;
+
+	if (UndoPoolCount() >= undo_max_size / 2)
+		UndoWakeDiscardWorker();
+	if (allowed || has_room())
+		return;
+
+	UndoFindHolder(&holder);
+	ereport(ERROR,
+			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			 errmsg("undo has reached \"%s\" (%d MB)",
+					"undo_max_size", undo_max_size),
+			 errdetail_undo_holder(&holder)));
+}
