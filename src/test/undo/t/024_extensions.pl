@@ -102,7 +102,10 @@ SKIP:
 		my $nearest = sub {
 			"SELECT id, n FROM $_[0] ORDER BY v <-> '[500.2, 3]' LIMIT 10";
 		};
-		my $by_index = 'SET enable_seqscan = off; SET ivfflat.probes = 100;';
+
+		# Both methods are approximate unless they search this widely.
+		my $by_index = 'SET enable_seqscan = off;'
+		  . 'SET ivfflat.probes = 100; SET hnsw.ef_search = 1000;';
 
 		$round++;
 		$node->safe_psql('postgres',
@@ -110,7 +113,7 @@ SKIP:
 			  . twins('UPDATE twin SET n = n + 1')
 			  . twins("DELETE FROM twin WHERE id = 500 + $round")
 			  . twins("UPDATE twin SET v = '[500.$round, 3]' WHERE id = $round")
-			  . "BEGIN; UPDATE zheap_twin SET v = '[500, 3]' WHERE id < 50; ROLLBACK;"
+			  . "BEGIN; UPDATE zheap_twin SET v = ARRAY[495.5 + id, 3] WHERE id < 10; ROLLBACK;"
 			  . 'VACUUM zheap_twin');
 		like(
 			$node->safe_psql(
