@@ -20,6 +20,7 @@ my $small = $ENV{UNDO_TEST_SMALL_FS};
 need_injection_points() if !$small;
 
 my $node = start_node('main');
+my $ballast;
 if ($small)
 {
 	my $directory = $node->data_dir . '/base/undo';
@@ -29,6 +30,13 @@ if ($small)
 	move($_, $target) or die "$_: $!" for glob "$directory/*";
 	rmdir $directory or die "$directory: $!";
 	dir_symlink($target, $directory);
+
+	# Leave 5 MB.
+	$ballast = "$target/ballast";
+	open my $file, '>:raw', $ballast or die "$ballast: $!";
+	1 while syswrite $file, 'x' x 65536;
+	truncate $file, (-s $file) - 5 * 1024 * 1024 or die "$ballast: $!";
+	close $file or die "$ballast: $!";
 	$node->start;
 }
 $node->safe_psql(
@@ -90,9 +98,23 @@ is($node->safe_psql('postgres', $rows),
 	$before, 'a transaction can commit what it did before');
 
 fill_disk($writer);
-crash($node, $writer);
+$node->stop('immediate');
+$writer->quit;
+if ($small)
+{
+	# Redo makes the segments again that were discarded since the checkpoint.
+	my $log_start = -s $node->logfile;
+
+	$node->start(fail_ok => 1);
+	ok( $node->log_contains(
+			qr/FATAL:  could not extend file "base\/undo\//, $log_start),
+		'recovery says when it lacks room');
+	unlink $ballast or die "$ballast: $!";
+}
+$node->start;
 misses_no_undo($node);
-is($node->safe_psql('postgres', $rows), $before, 'recovery on a full disk');
+is($node->safe_psql('postgres', $rows),
+	$before, 'a crash on a full disk loses nothing');
 $node->stop;
 
 done_testing();

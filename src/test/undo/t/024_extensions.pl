@@ -96,6 +96,9 @@ SKIP:
 			q(ALTER TABLE twin ADD v vector(2);
 			UPDATE twin SET v = ARRAY[id, id % 7])));
 
+	# Built in the order that the update left, hnsw misses a row, on heap too.
+	$node->safe_psql('postgres', 'CLUSTER zheap_twin USING zheap_twin_pkey');
+
 	my $round = 0;
 	for my $method (qw(hnsw ivfflat))
 	{
