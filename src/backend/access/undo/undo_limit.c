@@ -26,6 +26,7 @@
 #include "utils/wait_classes.h"
 
 #define POLL_MS			2
+#define PATIENCE_MS		250		/* for a short transaction to end */
 #define LONGEST_WAIT_MS 5000
 
 static bool saw_room = false;
@@ -40,30 +41,56 @@ has_room(void)
 	return UndoPoolCount() < undo_max_size;
 }
 
-/* Returns false once a whole round has made no room, and no rollback runs. */
+static uint64
+bytes_discarded(void)
+{
+	uint64		written;
+	uint64		discarded;
+
+	UndoPoolTotals(&written, &discarded);
+	return discarded;
+}
+
+/*
+ * Returns false once a whole round, and some time, have passed with nothing
+ * discarded or rolled back.  Others may take the room that is made.
+ */
 static bool
 wait_for_discard(void)
 {
 	TimestampTz start = GetCurrentTimestamp();
+	TimestampTz quiet_since = start;
 	uint64		rounds = UndoRoundsDone();
+	uint64		discarded = bytes_discarded();
 
 	if (!IsUnderPostmaster || !UndoHasDiscardWorker())
 		return false;
 
-	while (UndoRoundsDone() < rounds + 2 &&
-		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), LONGEST_WAIT_MS))
+	for (;;)
 	{
+		bool		round_passed = UndoRoundsDone() >= rounds + 2;
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (has_room())
+			return true;
+		if (TimestampDifferenceExceeds(start, now, LONGEST_WAIT_MS))
+			return false;
+
+		if (bytes_discarded() != discarded || UndoQueueHasJobs())
+		{
+			quiet_since = now;
+			rounds = UndoRoundsDone();
+			discarded = bytes_discarded();
+		}
+		else if (round_passed && TimestampDifferenceExceeds(quiet_since, now, PATIENCE_MS))
+			return false;
+
 		UndoWakeDiscardWorker();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 POLL_MS, PG_WAIT_LWLOCK | LWTRANCHE_UNDO_DISCARD);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		if (has_room())
-			return true;
-		if (UndoQueueHasJobs())
-			rounds = UndoRoundsDone();
 	}
-	return has_room();
 }
 
 /* The slow path of UndoAwaitRoom().  The error is left to UndoCheckLimit(). */
