@@ -180,22 +180,6 @@ block_argument(FunctionCallInfo fcinfo, int index, const char *name, BlockNumber
 	return (BlockNumber) PG_GETARG_INT64(index);
 }
 
-static Relation
-open_zheap(Oid relid)
-{
-	Relation	rel = relation_open(relid, AccessShareLock);
-
-	if (!RelationIsZHeap(rel))
-		ereport(ERROR,
-				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("\"%s\" is not a zheap table", RelationGetRelationName(rel))));
-	if (RELATION_IS_OTHER_TEMP(rel))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot access temporary tables of other sessions")));
-	return rel;
-}
-
 /* Takes the arguments of verify_heapam(), and returns its columns. */
 Datum
 verify_zheap(PG_FUNCTION_ARGS)
@@ -215,7 +199,8 @@ verify_zheap(PG_FUNCTION_ARGS)
 	skip_bits = parse_skip(text_to_cstring(PG_GETARG_TEXT_PP(3)));
 	InitMaterializedSRF(fcinfo, 0);
 
-	check.rel = open_zheap(PG_GETARG_OID(0));
+	check.rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	zheap_check_readable(check.rel);
 	check.check_toast = PG_GETARG_BOOL(2);
 	check.strategy = GetAccessStrategy(BAS_BULKREAD);
 

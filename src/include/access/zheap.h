@@ -23,6 +23,7 @@
 
 /* zheap_handler.c */
 extern PGDLLIMPORT const TableAmRoutine zheap_methods;
+extern void zheap_check_readable(Relation rel);
 
 static inline bool
 RelationIsZHeap(Relation rel)

@@ -24,6 +24,7 @@ typedef struct ZHeapLoader ZHeapLoader;
 extern ZHeapLoader *zheap_loader_begin(Relation rel, CommandId cid, int options,
 									   BulkInsertState bistate);
 extern void zheap_loader_add(ZHeapLoader *loader, TupleTableSlot *slot);
+extern void zheap_loader_flush(ZHeapLoader *loader);
 extern void zheap_loader_end(ZHeapLoader *loader);
 
 /* zheap_batch.c */

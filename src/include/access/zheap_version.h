@@ -16,9 +16,20 @@
 #define ZHEAP_VERSION_H
 
 #include "access/undo.h"
+#include "access/xact.h"
 #include "access/zheap_page.h"
 #include "nodes/pg_list.h"
 #include "utils/snapmgr.h"
+
+/* Is this our transaction, or a subtransaction of it that has not aborted? */
+static inline bool
+zheap_xid_is_mine(FullTransactionId xid)
+{
+	FullTransactionId top = GetTopFullTransactionIdIfAny();
+
+	return FullTransactionIdIsValid(top) && FullTransactionIdFollowsOrEquals(xid, top) &&
+		TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid));
+}
 
 /* zheap_chain.c */
 

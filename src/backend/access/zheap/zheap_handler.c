@@ -144,3 +144,17 @@ zheap_tableam_handler(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(&zheap_methods);
 }
+
+/* For tools that read pages themselves. */
+void
+zheap_check_readable(Relation rel)
+{
+	if (!RelationIsZHeap(rel))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" is not a zheap table", RelationGetRelationName(rel))));
+	if (RELATION_IS_OTHER_TEMP(rel))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot access temporary tables of other sessions")));
+}

@@ -45,8 +45,8 @@ zheap_loader_begin(Relation rel, CommandId cid, int options, BulkInsertState bis
 	return loader;
 }
 
-static void
-flush_rows(ZHeapLoader *loader)
+void
+zheap_loader_flush(ZHeapLoader *loader)
 {
 	if (loader->nrows > 0)
 		zheap_finish_insert(loader->rel, loader->rows, loader->nrows, &loader->how);
@@ -64,12 +64,12 @@ zheap_loader_add(ZHeapLoader *loader, TupleTableSlot *slot)
 	row->length = zheap_prepare_insert(loader->rel, slot, &loader->how, bytes);
 	loader->nbytes += row->length;
 	if (++loader->nrows == LOADER_ROWS || loader->nbytes >= LOADER_BYTES)
-		flush_rows(loader);
+		zheap_loader_flush(loader);
 }
 
 void
 zheap_loader_end(ZHeapLoader *loader)
 {
-	flush_rows(loader);
+	zheap_loader_flush(loader);
 	pfree(loader);
 }

@@ -26,19 +26,12 @@ is_recent(const ZHeapLink *link)
 	return FullTransactionIdFollowsOrEquals(link->xid, GetTopFullTransactionId());
 }
 
-static bool
-is_mine(FullTransactionId xid)
-{
-	return FullTransactionIdFollowsOrEquals(xid, GetTopFullTransactionId()) &&
-		TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid));
-}
-
 static int
 find_own_slot(const PageData *page)
 {
 	for (int slot = ZHeapPageGetLastSlot(page); slot >= ZHEAP_FIRST_SLOT; slot--)
 	{
-		if (is_mine(ZHeapPageGetLink(page, slot)->xid))
+		if (zheap_xid_is_mine(ZHeapPageGetLink(page, slot)->xid))
 			return slot;
 	}
 	return ZHEAP_NO_SLOT;
@@ -77,7 +70,7 @@ is_in_shared_chain(Buffer buffer)
 	zheap_cursor_start(&cursor, buffer, ZHEAP_SHARED_SLOT);
 	while (!found && is_recent(&cursor.link) &&
 		   (record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
-		found = !(record->undo.flags & UNDO_RECORD_PASSIVE) && is_mine(record->undo.xid);
+		found = !(record->undo.flags & UNDO_RECORD_PASSIVE) && zheap_xid_is_mine(record->undo.xid);
 	UndoReaderRelease(&reader);
 	return found;
 }
@@ -110,7 +103,7 @@ zheap_shared_depth(Buffer buffer)
 	while ((record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
 	{
 		/* Too deep is safe, and spares a long transaction the search. */
-		if (distance == 1 && is_mine(record->undo.xid))
+		if (distance == 1 && zheap_xid_is_mine(record->undo.xid))
 		{
 			depth = record->depth + 1;
 			break;

@@ -20,15 +20,13 @@
 #include "access/genam.h"
 #include "access/multixact.h"
 #include "access/zheap_am.h"
+#include "access/zheap_batch.h"
 #include "access/zheap_write.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
-
-#define BATCH_ROWS		1000
-#define BATCH_BYTES		(8 * BLCKSZ)
 
 /* In the sort, marks a tuple whose row has a past to fetch again. */
 #define TUPLE_HAS_PAST	HEAP_UPDATED
@@ -50,18 +48,13 @@ typedef struct Rewrite
 	Relation	old_rel;
 	Relation	new_rel;
 	ZHeapVision removable;
-	ZHeapInsertion how;
+	ZHeapLoader *loader;		/* for rows without a past */
+	ZHeapInsertion how;			/* for the others */
 	TupleTableSlot *slot;
 	Tuplesortstate *sort;
 	Buffer		buffer;			/* the old page read last */
 	MemoryContext context;
 	MemoryContext row_context;
-
-	/* frozen rows that wait to be inserted */
-	int			nrows;
-	int			nbytes;
-	ZHeapNewRow rows[BATCH_ROWS];
-	char		bytes[BATCH_BYTES + sizeof(ZHeapRowBuffer)];
 
 	HTAB	   *arrivals;		/* RowMappings of recently inserted rows */
 	List	   *moves;			/* PendingMoves */
@@ -72,31 +65,17 @@ typedef struct Rewrite
 	double		rows_recently_dead;
 } Rewrite;
 
-static void
-flush_frozen_rows(Rewrite *rewrite)
-{
-	rewrite->how.frozen_slot = ZHEAP_NO_SLOT;
-	zheap_insert_rows(rewrite->new_rel, rewrite->rows, rewrite->nrows, &rewrite->how);
-	rewrite->nrows = rewrite->nbytes = 0;
-}
-
-/* Form the slot's row for the new table, which drops the dropped columns. */
-static int
-reform_row(Rewrite *rewrite, char *row)
+/* The slot's row as the new table gets it, without the dropped columns. */
+static TupleTableSlot *
+reformed_row(Rewrite *rewrite)
 {
 	TupleTableSlot *slot = rewrite->slot;
 	TupleDesc	desc = RelationGetDescr(rewrite->new_rel);
-	int			length;
 
 	slot_getallattrs(slot);
 	for (int i = 0; i < desc->natts; i++)
 		slot->tts_isnull[i] |= TupleDescCompactAttr(desc, i)->attisdropped;
-
-	length = zheap_form_untoasted(rewrite->new_rel, slot, row);
-	if (length < 0)
-		length = zheap_form_toasted(rewrite->new_rel, slot->tts_values, slot->tts_isnull,
-									NULL, TABLE_INSERT_SKIP_FSM | TABLE_INSERT_NO_LOGICAL, row);
-	return length;
+	return slot;
 }
 
 static void
@@ -109,13 +88,7 @@ count_written(Rewrite *rewrite)
 static void
 write_frozen(Rewrite *rewrite)
 {
-	ZHeapNewRow *row = &rewrite->rows[rewrite->nrows++];
-
-	row->row = rewrite->bytes + rewrite->nbytes;
-	row->length = reform_row(rewrite, rewrite->bytes + rewrite->nbytes);
-	rewrite->nbytes += row->length;
-	if (rewrite->nrows == BATCH_ROWS || rewrite->nbytes >= BATCH_BYTES)
-		flush_frozen_rows(rewrite);
+	zheap_loader_add(rewrite->loader, reformed_row(rewrite));
 	count_written(rewrite);
 }
 
@@ -166,8 +139,7 @@ insert_newest(Rewrite *rewrite, const ZHeapHistory *history)
 	if (history->removed)
 		buffer.data[0] |= ZHEAP_DELETED;
 
-	flush_frozen_rows(rewrite);
-	rewrite->how.frozen_slot = ZHEAP_SHARED_SLOT;
+	zheap_loader_flush(rewrite->loader);
 	zheap_insert_rows(rewrite->new_rel, &row, 1, &rewrite->how);
 	return row.tid;
 }
@@ -204,7 +176,8 @@ write_with_past(Rewrite *rewrite, const ItemPointerData *old_tid, ZHeapHistory *
 		ZHeapRowBuffer buffer;
 
 		load_version(rewrite, old_tid, version);
-		version->length = reform_row(rewrite, buffer.data);
+		version->length = zheap_prepare_insert(rewrite->new_rel, reformed_row(rewrite),
+											   &rewrite->how, buffer.data);
 		version->row = memcpy(palloc(version->length), buffer.data, version->length);
 	}
 	tid = insert_newest(rewrite, history);
@@ -400,8 +373,11 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 	rewrite->old_rel = old_rel;
 	rewrite->new_rel = new_rel;
 	rewrite->removable = zheap_cutoff_vision(oldest_xmin);
-	rewrite->how.options = TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM;
+	rewrite->how.options = TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM | TABLE_INSERT_NO_LOGICAL;
+	rewrite->how.frozen_slot = ZHEAP_SHARED_SLOT;
 	rewrite->how.bistate = GetBulkInsertState();
+	rewrite->loader = zheap_loader_begin(new_rel, FirstCommandId, rewrite->how.options,
+										 rewrite->how.bistate);
 	rewrite->slot = table_slot_create(old_rel, NULL);
 	rewrite->context = context;
 	rewrite->row_context = AllocSetContextCreate(context, "zheap rewrite row",
@@ -418,7 +394,7 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 		copy_in_block_order(rewrite);
 	if (use_sort)
 		write_sorted(rewrite);
-	flush_frozen_rows(rewrite);
+	zheap_loader_end(rewrite->loader);
 	write_moves(rewrite);
 
 	*num_tuples = rewrite->rows_kept;

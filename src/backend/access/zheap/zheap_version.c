@@ -176,15 +176,6 @@ record_changes_row(const ZHeapRecord *record, UndoAddress address, OffsetNumber 
 	return false;
 }
 
-static bool
-is_mine(FullTransactionId xid)
-{
-	FullTransactionId top = GetTopFullTransactionIdIfAny();
-
-	return FullTransactionIdIsValid(top) && FullTransactionIdFollowsOrEquals(xid, top) &&
-		TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid));
-}
-
 /*
  * Search from the version's origin for the record that made it.  With
  * only_mine, give up where no more records of ours can follow.
@@ -210,7 +201,7 @@ search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
 		if (only_mine &&
 			(record->undo.flags & ZHEAP_RECORD_SHARED ?
 			 FullTransactionIdPrecedes(cursor.link.xid, GetTopFullTransactionIdIfAny()) :
-			 !is_mine(record->undo.xid)))
+			 !zheap_xid_is_mine(record->undo.xid)))
 		{
 			UndoReaderRelease(&reader);
 			return;
@@ -245,5 +236,5 @@ zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid)
 		return false;
 	if (!version->resolved)
 		search_origin(version, tid, true);
-	return version->resolved && is_mine(version->origin.xid);
+	return version->resolved && zheap_xid_is_mine(version->origin.xid);
 }
