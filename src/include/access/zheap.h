@@ -49,6 +49,30 @@ RelationRefetchSnapshot(Relation rel, Snapshot scanned)
 	((relinfo)->ri_targetLocked && RelationIsZHeap((relinfo)->ri_RelationDesc) ? \
 	 SnapshotAny : (estate)->es_snapshot)
 
+/* In a tuple lock's offset, bits that tell versions apart. */
+#define ZHEAP_LOCK_HAS_HASH		0x8000
+#define ZHEAP_LOCK_HASH_MASK	0x7800
+
+/* The offset to show for a heavyweight or predicate lock on a tuple. */
+static inline OffsetNumber
+TupleLockGetRowOffset(uint16 offset)
+{
+	return offset & ZHEAP_LOCK_HAS_HASH ?
+		offset & ~(ZHEAP_LOCK_HAS_HASH | ZHEAP_LOCK_HASH_MASK) : offset;
+}
+
+/*
+ * Might the current transaction have stored rows frozen?  zheap's do not tell
+ * who inserted them.
+ */
+static inline bool
+RelationMayHaveOwnFrozenRows(Relation rel)
+{
+	return RelationIsZHeap(rel) &&
+		(rel->rd_createSubid != InvalidSubTransactionId ||
+		 rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId);
+}
+
 /* zheap_fetch.c: versions of a row that the current transaction has changed */
 extern bool zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid,
 							  TupleTableSlot *slot);
@@ -64,6 +88,7 @@ extern void zheap_check_options(Relation rel, Oid amoid);
 /* zheap_slot.c */
 extern PGDLLIMPORT const TupleTableSlotOps TTSOpsZHeap;
 extern CommandId zheap_slot_get_cmax(TupleTableSlot *slot);
+extern void zheap_slot_note_locked(TupleTableSlot *slot);
 extern void zheap_slot_find_xmin(TupleTableSlot *slot);
 
 /* zheap_visit.c */

@@ -48,7 +48,6 @@ extern void zheap_slot_store(TupleTableSlot *slot, Relation rel,
 extern void zheap_slot_note_stored(TupleTableSlot *slot, Relation rel,
 								   const ItemPointerData *tid, ZHeapLink link,
 								   CommandId cid);
-extern void zheap_slot_note_locked(TupleTableSlot *slot);
 
 static inline ZHeapTupleTableSlot *
 zheap_slot_of(TupleTableSlot *slot)

@@ -265,7 +265,9 @@ extern int	zheap_undo_step(const ZHeapStep *step, char *row, int length);
 extern void zheap_version_note_step(ZHeapVersion *version, const ZHeapStep *step);
 extern bool zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step);
 
-/* These two need no page. */
+/* These need no page. */
+extern ItemPointerData zheap_version_tid(const ItemPointerData *tid, const char *row,
+										 int length);
 extern void zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid);
 extern bool zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid);
 
@@ -326,8 +328,6 @@ extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 							 const OffsetNumber *offsets, int noffsets);
 
 /* zheap_predicate.c */
-extern ItemPointerData zheap_predicate_tid(const ItemPointerData *tid, const char *row,
-										   int length);
 extern void zheap_check_conflict_in(Relation rel, const ItemPointerData *tid,
 									const char *row, int length);
 extern void zheap_check_conflict_out(Relation rel, Snapshot snapshot,

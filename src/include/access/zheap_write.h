@@ -159,6 +159,7 @@ typedef struct ZHeapClaim
 	ZHeapVision vision;			/* picks the version */
 	XLTW_Oper	operation;
 	bool		queued;			/* we hold the heavyweight tuple lock */
+	ItemPointerData queued_tid;
 	LOCKMODE	queued_mode;
 
 	/* set by zheap_claim_examine() */

@@ -169,21 +169,27 @@ cannot_wait(const ZHeapClaim *claim, LockWaitPolicy policy)
 }
 
 /*
- * Take our place among the row's waiters.  Whoever has a hold on the row goes
- * ahead of them, as they may be waiting for it.  Returns false to skip.
+ * Take our place among the examined version's waiters.  Whoever has a hold on
+ * the row goes ahead of them, as they may be waiting for it.  Returns false to
+ * skip.
  */
 bool
 zheap_claim_queue(ZHeapClaim *claim, LockTupleMode mode, LockWaitPolicy policy)
 {
+	ItemPointerData version = zheap_version_tid(&claim->tid, claim->reading.row,
+												claim->reading.length);
+
 	zheap_edit_unlock(&claim->edit);
-	if (claim->queued || claim->held >= 0 ||
-		zheap_version_is_mine(&claim->reading.version, &claim->tid))
+	if ((claim->queued && ItemPointerEquals(&claim->queued_tid, &version)) ||
+		claim->held >= 0 || zheap_version_is_mine(&claim->reading.version, &claim->tid))
 		return true;
 
+	zheap_claim_leave_queue(claim);
+	claim->queued_tid = version;
 	claim->queued_mode = queue_modes[mode];
 	if (policy == LockWaitBlock)
-		LockTuple(claim->edit.rel, &claim->tid, claim->queued_mode);
-	else if (!ConditionalLockTuple(claim->edit.rel, &claim->tid, claim->queued_mode,
+		LockTuple(claim->edit.rel, &version, claim->queued_mode);
+	else if (!ConditionalLockTuple(claim->edit.rel, &version, claim->queued_mode,
 								   policy == LockWaitError && log_lock_failures))
 		return cannot_wait(claim, policy);
 	claim->queued = true;
@@ -235,7 +241,7 @@ zheap_claim_leave_queue(ZHeapClaim *claim)
 {
 	zheap_edit_unlock(&claim->edit);
 	if (claim->queued)
-		UnlockTuple(claim->edit.rel, &claim->tid, claim->queued_mode);
+		UnlockTuple(claim->edit.rel, &claim->queued_tid, claim->queued_mode);
 	claim->queued = false;
 }
 

@@ -112,7 +112,7 @@ predicate_lock(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
 
 	if (!IsolationIsSerializable() || zheap_version_is_mine(&zslot->version, &slot->tts_tid))
 		return;
-	tid = zheap_predicate_tid(&slot->tts_tid, zslot->row, zslot->length);
+	tid = zheap_version_tid(&slot->tts_tid, zslot->row, zslot->length);
 	PredicateLockTID(rel, &tid, snapshot, InvalidTransactionId);
 }
 

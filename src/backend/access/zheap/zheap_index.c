@@ -7,6 +7,9 @@
  * might still be visible, and have other keys, the index is marked as unusable
  * for old snapshots, just as after a broken HOT chain.
  *
+ * A summarizing index gets every version instead.  Its columns are updated in
+ * place, so the keys may differ in a rebuild too, which marks nothing.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -16,6 +19,7 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/genam.h"
 #include "access/zheap_am.h"
 #include "catalog/index.h"
@@ -51,7 +55,7 @@ typedef struct IndexBuild
 	KeyMaker	keys;
 	Relation	index;
 	ZHeapScan	scan;
-	bool		anyvisible;
+	bool		all_versions;
 	ZHeapVision removable;
 	IndexBuildCallback callback;
 	void	   *callback_state;
@@ -124,7 +128,7 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 
 		if (step.status == UNDO_XID_ABORTED)
 			continue;
-		if (removal || build->anyvisible)
+		if (removal || build->all_versions)
 		{
 			zheap_set_add(recent, step.entry.offset);
 			found = true;
@@ -139,10 +143,7 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 	return found;
 }
 
-/*
- * Rows that were deleted recently, in offset order.  A summary that is made
- * beside running writers needs every version: any of them may come to stay.
- */
+/* Rows that were deleted recently, or else all recent versions, in offset order. */
 static List *
 collect_extras(IndexBuild *build, Buffer buffer)
 {
@@ -161,7 +162,7 @@ collect_extras(IndexBuild *build, Buffer buffer)
 
 		if (!zheap_set_has(recent, offset))
 			continue;
-		if (!build->anyvisible)
+		if (!build->all_versions)
 		{
 			row = zheap_get_row(buffer, offset, &length);
 			extras = add_extra(extras, offset, row, length);
@@ -274,7 +275,7 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 {
 	IndexBuild	build = {
 		.index = index,
-		.anyvisible = anyvisible,
+		.all_versions = anyvisible || index->rd_indam->amsummarizing,
 		.callback = callback,
 		.callback_state = callback_state
 	};

@@ -14,6 +14,7 @@
 
 #include "access/zheap_am.h"
 #include "access/zheap_write.h"
+#include "utils/injection_point.h"
 
 typedef struct LockRequest
 {
@@ -100,6 +101,10 @@ lock_successors(LockRequest *request)
 		bool		later;
 
 		move_claim(claim, claim->reading.newest.u.new_tid);
+		INJECTION_POINT("zheap-lock-before-successor", NULL);
+
+		/* The insertion must stay unseen, even if the mover commits now. */
+		claim->vision.cutoff = InvalidFullTransactionId;
 		do
 		{
 			zheap_claim_examine(claim);
@@ -216,6 +221,7 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 				 TM_FailureData *tmfd)
 {
 	LockRequest request;
+	ItemPointerData locked_tid = *tid;
 	TM_Result	result;
 
 	request.cid = cid;
@@ -235,8 +241,14 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 		request.claim.operation = XLTW_Lock;
 		if (result != TM_Ok)
 			break;
-		*tid = request.claim.tid;
+		locked_tid = request.claim.tid;
+		zheap_edit_unlock(&request.claim.edit);
+		INJECTION_POINT("zheap-lock-after-last-version", NULL);
 	}
+
+	/* After a failure MERGE tries again, from a row that its snapshot sees. */
+	if (result == TM_Ok)
+		*tid = locked_tid;
 
 	if (snapshot == SnapshotSelf && (result == TM_SelfModified || result == TM_Invisible))
 	{

@@ -13,7 +13,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/zheap.h"
 #include "access/zheap_version.h"
+#include "common/hashfn.h"
 #include "storage/bufmgr.h"
 
 /*
@@ -157,6 +159,23 @@ zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step)
 		found = step->status != UNDO_XID_ABORTED;
 	zheap_walk_end(&walk);
 	return found;
+}
+
+/*
+ * The TID under which one version of a row is predicate-locked and queued for.
+ * As in heap, that must not concern those who want another version, so the
+ * offset's spare bits hold a hash of the contents.  A collision costs a needless
+ * serialization failure or wait.
+ */
+ItemPointerData
+zheap_version_tid(const ItemPointerData *tid, const char *row, int length)
+{
+	ItemPointerData result = *tid;
+	uint32		hash = hash_bytes((const unsigned char *) row + ZHEAP_ROW_HEADER_SIZE,
+								  length - ZHEAP_ROW_HEADER_SIZE);
+
+	result.ip_posid |= ZHEAP_LOCK_HAS_HASH | (hash & ZHEAP_LOCK_HASH_MASK);
+	return result;
 }
 
 static bool

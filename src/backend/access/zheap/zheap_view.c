@@ -250,7 +250,7 @@ lock_rows(ZHeapView *view, Relation rel, Snapshot snapshot)
 		ItemPointerSet(&tid, view->block, row->offset);
 		if (row->walked && zheap_version_is_mine(&view->versions[row->offset], &tid))
 			continue;
-		tid = zheap_predicate_tid(&tid, row->row, row->length);
+		tid = zheap_version_tid(&tid, row->row, row->length);
 		PredicateLockTID(rel, &tid, snapshot, InvalidTransactionId);
 	}
 }
