@@ -19,12 +19,19 @@ $node->safe_psql(
 CREATE TABLE t (id int, v int, pad float8, b bool) USING zheap;
 INSERT INTO t SELECT g, 0, 0, true FROM generate_series(1, 336) g;
 });
-is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the rows fill one page');
+is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the rows are on one page');
+is( $node->safe_psql(
+		'postgres', q{
+CREATE TABLE one_more USING zheap AS SELECT * FROM t UNION ALL SELECT * FROM t WHERE id = 1;
+SELECT pg_relation_size('one_more')}),
+	2 * 8192,
+	'and fill it');
 
 my $old = $node->background_psql('postgres');
 $old->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t');
 
-# Prepared transactions stay open without a connection each.
+# Prepared transactions stay open without a connection each.  None ends before
+# the last has begun, so a wait would run into the lock timeout.
 $node->safe_psql(
 	'postgres',
 	join '',
@@ -35,6 +42,7 @@ $node->safe_psql(
 	} 1 .. 300);
 is($node->safe_psql('postgres', 'SELECT count(*) FROM (SELECT FROM t FOR UPDATE SKIP LOCKED) s'),
 	36, 'each of 300 transactions holds its row');
+is($node->safe_psql('postgres', 'SELECT count(*), sum(v) FROM t'), '336|0', 'and shows no change yet');
 
 $node->safe_psql('postgres',
 	join '', map { ($_ % 3 ? 'COMMIT' : 'ROLLBACK') . " PREPARED '$_';\n" } 1 .. 300);

@@ -1,0 +1,106 @@
+# Copyright (c) 2026, the pgundo contributors
+
+# A KEY SHARE lock stays with its row, however the taking of it and a move of the
+# row interleave.  And a deadlock over rows is found.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+plan skip_all => 'Injection points not supported by this build'
+  if $ENV{enable_injection_points} ne 'yes';
+
+my $node = PostgreSQL::Test::Cluster->new('main');
+$node->init;
+$node->start;
+plan skip_all => 'Extension injection_points not installed'
+  unless $node->check_extension('injection_points');
+
+$node->safe_psql(
+	'postgres', q{
+CREATE EXTENSION injection_points;
+CREATE TABLE t (id int PRIMARY KEY, indexed int, pad text) USING zheap;
+CREATE INDEX ON t (indexed);
+INSERT INTO t SELECT g, 0, '' FROM generate_series(1, 1000) g;
+});
+
+my ($locker, $mover) = map { $node->background_psql('postgres', on_error_stop => 0) } 1 .. 2;
+
+sub start
+{
+	my ($session, $sql, @points) = @_;
+
+	$session->query_safe("SELECT injection_points_set_local(), injection_points_attach('$_', 'wait')")
+	  for @points;
+	$session->query_until(qr/started/, "\\echo started\n$sql;\n");
+	return;
+}
+
+sub await { my ($event) = @_; return $node->wait_for_event('client backend', $event); }
+
+sub resume
+{
+	my ($point) = @_;
+
+	return $node->safe_psql('postgres',
+		"SELECT injection_points_detach('$point'); SELECT injection_points_wakeup('$point')");
+}
+
+# Once both sessions are idle, is the row held by the locker, and by it alone?
+sub check_locked
+{
+	my ($id, $name) = @_;
+	my $free = "SELECT count(*) FROM (SELECT FROM t WHERE id = $id FOR UPDATE SKIP LOCKED) s";
+
+	$_->query_safe('SELECT 1') for $locker, $mover;
+	my $during = $node->safe_psql('postgres', $free);
+	$locker->query_safe('COMMIT');
+	return is("$during, then " . $node->safe_psql('postgres', $free), '0, then 1', $name);
+}
+
+start($mover, "UPDATE t SET pad = repeat('x', 500) WHERE id = 1", 'zheap-update-after-insert');
+await('zheap-update-after-insert');
+$locker->query_safe('BEGIN; SELECT FROM t WHERE id = 1 FOR KEY SHARE');
+resume('zheap-update-after-insert');
+check_locked(1, 'a lock taken between the halves of a move');
+
+for my $ending ('COMMIT', 'ROLLBACK')
+{
+	$mover->query_safe('BEGIN; UPDATE t SET indexed = indexed + 1 WHERE id = 2');
+	start($locker, 'BEGIN; SELECT FROM t WHERE id = 2 FOR KEY SHARE', 'zheap-lock-before-successor');
+	await('zheap-lock-before-successor');
+	$mover->query_safe($ending);
+	$mover->query_safe('UPDATE t SET indexed = indexed + 1 WHERE id = 2');
+	resume('zheap-lock-before-successor');
+	check_locked(2, "a lock on its way to the new row at the mover's $ending");
+}
+
+# Having followed an update, the locker no longer goes by its snapshot.
+$mover->query_safe("BEGIN; SELECT FROM t WHERE id = 3 FOR UPDATE; UPDATE t SET pad = '' WHERE id = 3");
+start(
+	$locker, 'BEGIN; SELECT FROM t WHERE id = 3 FOR KEY SHARE',
+	'zheap-lock-after-last-version', 'zheap-lock-before-successor');
+await('transactionid');
+$mover->query_safe('COMMIT');
+await('zheap-lock-after-last-version');
+$mover->query_safe('BEGIN; UPDATE t SET indexed = 1 WHERE id = 3');
+resume('zheap-lock-after-last-version');
+await('zheap-lock-before-successor');
+$mover->query_safe('COMMIT');
+resume('zheap-lock-before-successor');
+check_locked(3, 'the same for a lock on the last version');
+
+$locker->query_safe("SET deadlock_timeout = '1h'; BEGIN; SELECT FROM t WHERE id = 4 FOR SHARE");
+$mover->query_safe("SET deadlock_timeout = '10ms'; BEGIN; UPDATE t SET pad = '' WHERE id = 5");
+start($locker, 'SELECT FROM t WHERE id = 5 FOR SHARE');
+await('transactionid');
+$mover->query('DELETE FROM t WHERE id = 4');
+like($mover->{stderr}, qr/deadlock detected.*while deleting tuple \(0,4\)/s, 'a deadlock is found');
+is($locker->query_safe('SELECT 1'), 1, 'and the other transaction goes on');
+
+$_->quit for $locker, $mover;
+
+done_testing();
