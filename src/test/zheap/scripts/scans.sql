@@ -72,3 +72,23 @@ SET enable_seqscan = off;
 TABLE through_indexes;
 REINDEX TABLE CONCURRENTLY t;
 TABLE through_indexes;
+
+-- A bitmap that is short of memory gives up whole pages, however many rows they have.
+CREATE TABLE tiny (v int2);
+INSERT INTO tiny SELECT g % 100 FROM generate_series(1, 300000) g;
+CREATE INDEX ON tiny (v) WHERE v < 3;
+CREATE INDEX ON tiny ((v + 1)) WHERE v < 3;
+CREATE FUNCTION lossily(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+	ASSERT plan @? '$.**."Lossy Heap Blocks" ? (@ > 0)', plan;
+	RETURN via('Bitmap Heap Scan', query);
+END $$;
+SET work_mem = '64kB';
+SET enable_indexscan = off;
+SET max_parallel_workers_per_gather = 0;
+SET jit = off;
+SELECT lossily('SELECT count(*), sum(v) FROM tiny WHERE v < 3');
+SELECT lossily('SELECT count(*), sum(v) FROM tiny WHERE v = 0 OR (v + 1 = 3 AND v < 3)');

@@ -1,7 +1,9 @@
--- Triggers see the versions of their own events.
+-- Triggers see the versions of their own events.  Neither they nor a
+-- publication make an update move its row.
 -- in place: t chained
 CREATE TABLE t (id int PRIMARY KEY, v int, note text);
 INSERT INTO t VALUES (1, 0, 'one'), (2, 0, 'two');
+CREATE PUBLICATION published FOR TABLE t;
 
 CREATE FUNCTION tell_tables() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -50,10 +50,14 @@ $node->safe_psql('postgres',
 my $wrong = 'SELECT count(*) FROM t WHERE v <> CASE WHEN id <= 300 AND id % 5 > 0 AND id % 3 > 0 THEN id ELSE 0 END';
 is($node->safe_psql('postgres', $wrong), 0, 'only the committed updates show');
 is($old->query_safe('SELECT count(*), sum(v) FROM t'), '336|0', 'an old snapshot reads the original page');
+
+my $xmins = 'SELECT count(DISTINCT xmin::text), bool_and(xmin = 2) FROM t WHERE v > 0';
+is($node->safe_psql('postgres', $xmins), '160|f', 'each updated row names its own transaction');
 $old->quit;
 
 ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'), 'the undo goes');
 is($node->safe_psql('postgres', $wrong), 0, 'and the aborted updates stay away');
+is($node->safe_psql('postgres', $xmins), '1|t', 'xmin is frozen once all see the rows');
 is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the table has not grown');
 
 done_testing();

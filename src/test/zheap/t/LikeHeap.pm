@@ -55,6 +55,7 @@ log_statement = none
 max_connections = 20
 max_prepared_transactions = 5
 shared_buffers = 32MB
+wal_level = logical
 undo_discard_delay = 20ms
 allow_in_place_tablespaces = on
 search_path = 'work, public'
