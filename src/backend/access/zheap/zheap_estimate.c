@@ -42,7 +42,11 @@ pack_row(Packing *packing, TupleTableSlot *slot)
 	ZHeapRowBuffer row;
 	int			size;
 
+	/* The conversion leaves out the values of dropped columns. */
 	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_nvalid; i++)
+		slot->tts_isnull[i] |= TupleDescCompactAttr(slot->tts_tupleDescriptor, i)->attisdropped;
+
 	size = zheap_form_row(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull,
 						  row.data, ZHEAP_MAX_ROW_SIZE);
 	size = (size < 0 ? ZHEAP_MAX_ROW_SIZE : size) + sizeof(ItemIdData);

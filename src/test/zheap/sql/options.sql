@@ -21,8 +21,32 @@ ALTER TABLE by_using SET ACCESS METHOD zheap, SET (transaction_slots = 2);
 SELECT reloptions, relfrozenxid FROM pg_class WHERE relname = 'by_using';
 
 -- The estimate of a heap table's size as zheap is within 5%.
-CREATE TABLE sized USING heap AS
-SELECT g, repeat('x', g % 100) AS t FROM generate_series(1, 30000) g;
-SELECT pg_zheap_estimate_size('sized') AS estimate \gset
-ALTER TABLE sized SET ACCESS METHOD zheap;
-SELECT abs(:estimate / pg_relation_size('sized')::float8 - 1) < 0.05 AS close;
+CREATE FUNCTION estimate_is_close(columns text, nrows int, change text)
+RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE
+  ratio float8;
+BEGIN
+  EXECUTE format('CREATE UNLOGGED TABLE sized USING heap AS
+    SELECT %s FROM generate_series(1, %s) g', columns, nrows);
+  EXECUTE change;
+  ratio := pg_zheap_estimate_size('sized');
+  ALTER TABLE sized SET ACCESS METHOD zheap;
+  ratio := ratio / pg_relation_size('sized');
+  DROP TABLE sized;
+  RETURN abs(ratio - 1) < 0.05;
+END $$;
+SELECT shape, estimate_is_close(columns, nrows, change) FROM (VALUES
+  ('no columns', '', 30000, ''),
+  ('padded', 'true AS a, g::int8 AS b, false AS c, g::float8 AS d', 20000, ''),
+  ('nulls', 'nullif(g % 2, 0)::int8 AS a, nullif(g % 3, 0)::text AS b', 20000, ''),
+  ('varying', 'g, repeat(''x'', g % 100)', 10000, ''),
+  ('wide', 'repeat(''x'', 1000 + g * 37 % 900)', 500, ''),
+  ('compressed', 'repeat(md5(g::text), 200)', 2000, ''),
+  ('out of line', 'g, ''''::text AS t', 3000,
+   'ALTER TABLE sized ALTER t SET STORAGE EXTERNAL; UPDATE sized SET t = repeat(''x'', 2100)'),
+  ('dead rows', 'g, md5(g::text)', 20000, 'DELETE FROM sized WHERE g % 3 > 0'),
+  ('added column', 'g', 20000, 'ALTER TABLE sized ADD t text DEFAULT ''a default'''),
+  ('dropped column', 'g, md5(g::text)', 20000, 'ALTER TABLE sized DROP md5'),
+  ('fillfactor', 'g', 20000, 'ALTER TABLE sized SET (fillfactor = 40)'),
+  ('sampled', 'repeat(''x'', 1500 + g % 400)', 16000, '')
+) AS shapes(shape, columns, nrows, change);
