@@ -25,9 +25,9 @@ $node->command_checks_all(
 	0,
 	[qr/^$/],
 	[
-		qr/table "postgres\.public\.z"/,
+		qr/ zheap table "postgres\.public\.z"/,
 		qr/index "postgres\.public\.z_pkey"/,
-		qr/table "postgres\.pg_toast\./
+		qr/ heap table "postgres\.pg_toast\./
 	],
 	'a sound table passes, with its index and its toast table');
 
@@ -45,18 +45,18 @@ for my $block (1, 3)
 close $file;
 $node->start;
 
-my $report = qr/"postgres\.public\.z", block/;
+my $report = qr/zheap table "postgres\.public\.z", block/;
 $node->command_checks_all(
 	[@pg_amcheck], 2,
 	[ qr/$report 1:\s+invalid page/, qr/$report 3:\s+invalid page/ ],
 	[], 'each bad checksum is reported by default');
 $node->command_checks_all(
 	[ @pg_amcheck, '--table' => 'z', '--on-error-stop' ],
-	2, [qr/\A.*$report 1:\n.*\n\z/],
+	2, [qr/\A$report 1:\n.*\n\z/],
 	[], '--on-error-stop reports the first');
 $node->command_checks_all(
 	[ @pg_amcheck, '--table' => 'z', '--startblock' => 2 ],
-	2, [qr/\A.*$report 3:\n.*\n\z/],
+	2, [qr/\A$report 3:\n.*\n\z/],
 	[], '--startblock passes over the first');
 $node->command_checks_all([ @pg_amcheck, '--exclude-table' => 'z' ],
 	0, [qr/^$/], [], 'the table can be excluded');
