@@ -82,6 +82,7 @@ extern bool zheap_fetch_replaced(Relation rel, ItemPointer tid,
 /* zheap_options.c */
 extern bool AccessMethodIsZHeap(Oid amoid);
 extern CreateStmt *zheap_resolve_storage_engine(CreateStmt *stmt);
+extern Oid	zheap_choose_default_method(Oid amoid, char relkind, Datum reloptions);
 extern bool zheap_has_own_options(Relation rel);
 extern void zheap_check_options(Relation rel, Oid amoid);
 

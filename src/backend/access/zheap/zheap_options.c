@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/zheap.h"
 #include "catalog/pg_am.h"
 #include "commands/defrem.h"
@@ -68,6 +69,16 @@ zheap_resolve_storage_engine(CreateStmt *stmt)
 		result->options = list_delete_ptr(list_copy(stmt->options), option);
 	}
 	return result;
+}
+
+/* Given the default method, the one for a new table: a catalog table is heap. */
+Oid
+zheap_choose_default_method(Oid amoid, char relkind, Datum reloptions)
+{
+	const StdRdOptions *options = (StdRdOptions *) heap_reloptions(relkind, reloptions, false);
+
+	return options != NULL && options->user_catalog_table && AccessMethodIsZHeap(amoid) ?
+		HEAP_TABLE_AM_OID : amoid;
 }
 
 /* Does a table have a parameter that only zheap takes? */

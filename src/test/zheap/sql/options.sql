@@ -11,6 +11,13 @@ CREATE TABLE bad (a int) USING zheap WITH (transaction_slots = 0);
 CREATE TABLE bad (a int) USING heap WITH (transaction_slots = 4);
 CREATE TABLE bad (a int) USING zheap WITH (user_catalog_table = true);
 ALTER TABLE by_engine SET (user_catalog_table = true);
+SET default_table_access_method = zheap;
+CREATE TABLE catalog (a int) WITH (user_catalog_table = true);
+CREATE TABLE no_catalog (a int) WITH (user_catalog_table = false);
+SELECT relname, amname FROM pg_class JOIN pg_am ON pg_am.oid = relam
+WHERE relname IN ('catalog', 'no_catalog') ORDER BY 1;
+DROP TABLE catalog, no_catalog;
+RESET default_table_access_method;
 
 -- A rewrite keeps the wraparound clock stopped; becoming heap starts it.
 VACUUM FULL by_using;
