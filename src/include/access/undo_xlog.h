@@ -54,7 +54,7 @@ typedef struct ParsedUndoAppend
 } ParsedUndoAppend;
 
 /* rmgrdesc/undodesc.c */
-extern void ParseUndoAppend(XLogReaderState *xlog, uint8 block_id,
+extern bool ParseUndoAppend(XLogReaderState *xlog, uint8 block_id,
 							const char *data, Size size,
 							ParsedUndoAppend *parsed);
 extern void undo_desc_address(StringInfo buf, UndoAddress address);

@@ -154,6 +154,7 @@ typedef struct ZHeapWalkChain
 {
 	ZHeapCursor cursor;
 	UndoXidStatus status;		/* of the link's xid, if status_known */
+	TransactionId top_xid;		/* of the link's record, if that is known */
 	bool		status_known;
 	bool		judged;			/* the link has been found unseen */
 	bool		ended;			/* all the rest is seen */
@@ -264,6 +265,16 @@ extern bool zheap_read_row(Buffer buffer, OffsetNumber offset,
 extern int	zheap_undo_step(const ZHeapStep *step, char *row, int length);
 extern void zheap_version_note_step(ZHeapVersion *version, const ZHeapStep *step);
 extern bool zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step);
+
+/* The moves of a row that have been followed so far.  Start with all zeroes. */
+typedef struct ZHeapTrail
+{
+	uint64		nmoves;
+	ItemPointerData landmark;
+} ZHeapTrail;
+
+extern void zheap_check_move(ZHeapTrail *trail, Relation rel, Buffer buffer,
+							 const ItemPointerData *new_tid);
 
 /* These need no page. */
 extern ItemPointerData zheap_version_tid(const ItemPointerData *tid, const char *row,

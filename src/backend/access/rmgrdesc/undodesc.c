@@ -14,15 +14,18 @@
 
 #include "access/undo_xlog.h"
 
+/* Returns NULL past the end. */
 static const char *
-take(const char *data, void *field, Size size)
+take(const char *data, const char *end, void *field, int size)
 {
+	if (data == NULL || end - data < size)
+		return NULL;
 	memcpy(field, data, size);
 	return data + size;
 }
 
-/* Decode what UndoRegisterAppend() wrote. */
-void
+/* Decode what UndoRegisterAppend() wrote.  Returns false if it is malformed. */
+bool
 ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 				Size size, ParsedUndoAppend *parsed)
 {
@@ -32,8 +35,10 @@ ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 	RelFileLocator locator;
 	BlockNumber block;
 
-	data = take(data, &xlrec, sizeof(xlrec));
-	XLogRecGetBlockTag(xlog, block_id, &locator, NULL, &block);
+	data = take(data, end, &xlrec, sizeof(xlrec));
+	if (data == NULL ||
+		!XLogRecGetBlockTagExtended(xlog, block_id, &locator, NULL, &block, NULL))
+		return false;
 	parsed->address = UndoSegmentStart(UndoLocatorSegment(locator)) +
 		block * BLCKSZ + xlrec.offset;
 	parsed->has = xlrec.has;
@@ -41,8 +46,8 @@ ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 
 	if (xlrec.has & XLU_HAS_XIDS)
 	{
-		data = take(data, &header->xid, sizeof(header->xid));
-		data = take(data, &header->top_xid, sizeof(header->top_xid));
+		data = take(data, end, &header->xid, sizeof(header->xid));
+		data = take(data, end, &header->top_xid, sizeof(header->top_xid));
 	}
 	else
 	{
@@ -52,22 +57,26 @@ ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 
 	if (xlrec.has & XLU_HAS_TARGET)
 	{
-		data = take(data, &header->owner, sizeof(header->owner));
-		data = take(data, &header->locator, sizeof(header->locator));
-		data = take(data, &header->block, sizeof(header->block));
+		data = take(data, end, &header->owner, sizeof(header->owner));
+		data = take(data, end, &header->locator, sizeof(header->locator));
+		data = take(data, end, &header->block, sizeof(header->block));
 	}
 	else
 	{
 		header->owner = XLogRecGetRmid(xlog);
-		XLogRecGetBlockTag(xlog, 0, &header->locator, NULL, &header->block);
+		if (!XLogRecGetBlockTagExtended(xlog, 0, &header->locator, NULL, &header->block, NULL))
+			return false;
 	}
 
 	parsed->keep_until = header->xid;
 	if (xlrec.has & XLU_HAS_KEEP_UNTIL)
-		data = take(data, &parsed->keep_until, sizeof(parsed->keep_until));
+		data = take(data, end, &parsed->keep_until, sizeof(parsed->keep_until));
 
+	if (data == NULL || sizeof(UndoRecordHeader) + (end - data) > UNDO_MAX_RECORD_SIZE)
+		return false;
 	parsed->body = data;
 	header->size = sizeof(UndoRecordHeader) + (end - data);
+	return true;
 }
 
 /* As the file's name and the offset in it. */
@@ -86,13 +95,12 @@ void
 undo_desc(StringInfo buf, XLogReaderState *record)
 {
 	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	uint32		size = XLogRecGetDataLen(record);
+	ParsedUndoAppend parsed;
 
-	if (info == XLOG_UNDO_APPEND)
+	if (info == XLOG_UNDO_APPEND &&
+		ParseUndoAppend(record, 0, XLogRecGetData(record), size, &parsed))
 	{
-		ParsedUndoAppend parsed;
-
-		ParseUndoAppend(record, 0, XLogRecGetData(record),
-						XLogRecGetDataLen(record), &parsed);
 		appendStringInfoString(buf, "undo: ");
 		undo_desc_address(buf, parsed.address);
 		appendStringInfo(buf, ", size: %u, target: %s, block: %u",
@@ -100,16 +108,16 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 						 relpathperm(parsed.header.locator, MAIN_FORKNUM).str,
 						 parsed.header.block);
 	}
-	else if (info == XLOG_UNDO_REVERTED)
+	else if (info == XLOG_UNDO_REVERTED && size >= sizeof(uint16))
 		appendStringInfo(buf, "offset: %u", *(uint16 *) XLogRecGetData(record));
-	else if (info == XLOG_UNDO_ENTER || info == XLOG_UNDO_STRIKE)
+	else if ((info == XLOG_UNDO_ENTER || info == XLOG_UNDO_STRIKE) && size >= sizeof(UndoSegment))
 	{
 		UndoSegment segment;
 
 		memcpy(&segment, XLogRecGetData(record), sizeof(segment));
 		appendStringInfo(buf, "segment: %012" PRIX64, UndoSegmentNumber(segment));
 	}
-	else if (info == XLOG_UNDO_HORIZON)
+	else if (info == XLOG_UNDO_HORIZON && size >= sizeof(UndoMetaData))
 	{
 		UndoMetaData meta;
 
@@ -120,6 +128,8 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 						 XidFromFullTransactionId(meta.horizon),
 						 meta.oldest_number, meta.next_number);
 	}
+	else
+		appendStringInfoString(buf, "(malformed)");
 }
 
 const char *

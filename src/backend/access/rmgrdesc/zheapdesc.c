@@ -44,7 +44,7 @@ describe_entries(StringInfo buf, const char *next, const char *end)
 						 entry.offset);
 		separator = ", ";
 	}
-	appendStringInfoChar(buf, ']');
+	appendStringInfoString(buf, next == NULL ? "(malformed)]" : "]");
 }
 
 static void
@@ -65,13 +65,18 @@ describe_change(StringInfo buf, XLogReaderState *record)
 		ParsedUndoAppend parsed;
 		const char *size_at;
 
-		ParseUndoAppend(record, ZHEAP_BLOCK_UNDO, data, end - data, &parsed);
+		if (!ParseUndoAppend(record, ZHEAP_BLOCK_UNDO, data, end - data, &parsed) ||
+			parsed.header.size < SizeOfZHeapRecord)
+		{
+			appendStringInfoString(buf, ", undo: (malformed)");
+			return;
+		}
 		appendStringInfoString(buf, ", undo: ");
 		undo_desc_address(buf, parsed.address);
 
 		size_at = parsed.body + offsetof(ZHeapRecord, entries_size) - sizeof(UndoRecordHeader);
 		data = size_at + sizeof(uint16);
-		end = data + zheap_load16(size_at);
+		end = data + Min(zheap_load16(size_at), end - data);
 	}
 	describe_entries(buf, data, end);
 }
@@ -115,13 +120,41 @@ describe_logical(StringInfo buf, XLogReaderState *record)
 					 xlrec.old_size, xlrec.new_size);
 }
 
+static Size
+fixed_size_of(uint8 info)
+{
+	switch (info)
+	{
+		case XLOG_ZHEAP_CHANGE:
+			return sizeof(xl_zheap_change);
+		case XLOG_ZHEAP_REVERT:
+			return SizeOfZHeapRevert;
+		case XLOG_ZHEAP_PRUNE:
+			return SizeOfZHeapPrune;
+		case XLOG_ZHEAP_SETTLE:
+			return SizeOfZHeapSettle;
+		case XLOG_ZHEAP_VISIBLE:
+			return sizeof(xl_zheap_visible);
+		case XLOG_ZHEAP_LOGICAL:
+			return SizeOfZHeapLogical;
+	}
+	return 0;
+}
+
 void
 zheap_desc(StringInfo buf, XLogReaderState *record)
 {
 	const char *data = XLogRecGetData(record);
+	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
 	xl_zheap_prune prune;
 
-	switch (XLogRecGetInfo(record) & ~XLR_INFO_MASK)
+	if (XLogRecGetDataLen(record) < fixed_size_of(info))
+	{
+		appendStringInfoString(buf, "(malformed)");
+		return;
+	}
+
+	switch (info)
 	{
 		case XLOG_ZHEAP_CHANGE:
 			describe_change(buf, record);
@@ -137,7 +170,7 @@ zheap_desc(StringInfo buf, XLogReaderState *record)
 			break;
 		case XLOG_ZHEAP_SETTLE:
 			appendStringInfo(buf, "off: %u, %s", ((const xl_zheap_settle *) data)->offset,
-							 ((const xl_zheap_settle *) data)->withdrawn ? "withdrawn" : "confirmed");
+							 data[offsetof(xl_zheap_settle, withdrawn)] ? "withdrawn" : "confirmed");
 			break;
 		case XLOG_ZHEAP_VISIBLE:
 			describe_conflict(buf, ((const xl_zheap_visible *) data)->conflict_xid);

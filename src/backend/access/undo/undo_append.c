@@ -293,7 +293,8 @@ UndoRedoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 	ParsedUndoAppend parsed;
 	Buffer		buffer;
 
-	ParseUndoAppend(xlog, block_id, data, size, &parsed);
+	if (!ParseUndoAppend(xlog, block_id, data, size, &parsed))
+		elog(PANIC, "malformed undo append");
 	*record = parsed.header;
 	memcpy(record + 1, parsed.body, record->size - sizeof(UndoRecordHeader));
 	if (!(parsed.has & XLU_HAS_XIDS))

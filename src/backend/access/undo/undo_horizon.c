@@ -275,6 +275,17 @@ commit_cache_entry(FullTransactionId xid)
 	return &commit_cache[U64FromFullTransactionId(xid) % COMMIT_CACHE_SIZE];
 }
 
+/* The first test is made without the lock, and only spares us the second. */
+static void
+check_is_assigned(FullTransactionId xid, UndoAddress address)
+{
+	if (unlikely(FullTransactionIdFollowsOrEquals(xid, TransamVariables->nextXid)) &&
+		FullTransactionIdFollowsOrEquals(xid, ReadNextFullTransactionId()))
+		UndoReportCorruption(address,
+							 psprintf(_("The record, or a link to it, names transaction %" PRIu64 ", which has not begun."),
+									  U64FromFullTransactionId(xid)));
+}
+
 /* Answer without shared locks if possible; else say UNDO_XID_RUNNING. */
 static UndoXidStatus
 known_status(FullTransactionId xid, UndoAddress address)
@@ -295,6 +306,8 @@ known_status(FullTransactionId xid, UndoAddress address)
 		FullTransactionIdFollowsOrEquals(xid, mine) &&
 		TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(xid)))
 		return UNDO_XID_MINE;
+
+	check_is_assigned(xid, address);
 
 	/* See undo_temp.c. */
 	return UndoAddressKind(address) == UNDO_TEMP ? UNDO_XID_ABORTED : UNDO_XID_RUNNING;

@@ -145,6 +145,28 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 	return true;
 }
 
+/*
+ * Changing a row that overlaps another would fail in a critical section.  Rows
+ * that lie in descending order, as most do, need no closer look.
+ */
+static void
+check_rows_are_apart(const ZHeapBatch *batch, const ZHeapEdit *edit, int first, int next)
+{
+	int			limit = BLCKSZ;
+
+	for (int i = first; i < next; i++)
+	{
+		ItemId		item = PageGetItemId(edit->page, batch->rows[i].offset);
+
+		if (item->lp_off + item->lp_len > limit)
+		{
+			zheap_check_page_items(edit->buffer);
+			return;
+		}
+		limit = item->lp_off;
+	}
+}
+
 /* Make one record's worth of changes from "first" on; return the next to do. */
 static int
 change_page(ZHeapBatch *batch, int first)
@@ -163,6 +185,7 @@ change_page(ZHeapBatch *batch, int first)
 		while (next < batch->nrows && !zheap_set_has(conflicts, batch->rows[next].offset) &&
 			   add_change(batch, &edit, &batch->rows[next]))
 			next++;
+		check_rows_are_apart(batch, &edit, first, next);
 		if (next > first)
 			zheap_edit_commit(&edit);
 	}

@@ -76,7 +76,10 @@ zheap_claim_examine(ZHeapClaim *claim)
 									  &claim->scratch, &claim->reading);
 		if (!claim->found || !claim->reading.has_aborted)
 			break;
-		zheap_revert_page(edit->rel, edit->buffer, false);
+		if (!zheap_revert_page(edit->rel, edit->buffer, false))
+			zheap_report_corruption(edit->buffer,
+									psprintf(_("An aborted change of row %u cannot be rolled back."),
+											 offset));
 	}
 
 	if (claim->found && (claim->reading.page_state & ZHEAP_LOCKED))

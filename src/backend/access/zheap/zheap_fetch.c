@@ -283,6 +283,7 @@ zheap_get_latest_tid(TableScanDesc desc, ItemPointer tid)
 {
 	ZHeapVision vision = vision_of(desc->rs_snapshot);
 	ItemPointerData current = *tid;
+	ZHeapTrail	trail = {0};
 	bool		moved = true;
 
 	while (moved)
@@ -303,10 +304,12 @@ zheap_get_latest_tid(TableScanDesc desc, ItemPointer tid)
 				step.entry.kind == ZHEAP_ENTRY_MOVE &&
 				!ItemPointerIndicatesMovedPartitions(&step.u.new_tid);
 		}
-		UnlockReleaseBuffer(buffer);
-
 		if (moved)
+		{
+			zheap_check_move(&trail, desc->rs_rd, buffer, &step.u.new_tid);
 			current = step.u.new_tid;
+		}
+		UnlockReleaseBuffer(buffer);
 		CHECK_FOR_INTERRUPTS();
 	}
 }

@@ -27,8 +27,9 @@ typedef struct LockRequest
 } LockRequest;
 
 static void
-move_claim(ZHeapClaim *claim, ItemPointerData tid)
+move_claim(ZHeapClaim *claim, ZHeapTrail *trail, ItemPointerData tid)
 {
+	zheap_check_move(trail, claim->edit.rel, claim->edit.buffer, &tid);
 	zheap_claim_leave_queue(claim);
 	claim->tid = tid;
 }
@@ -93,6 +94,7 @@ static TM_Result
 lock_successors(LockRequest *request)
 {
 	ZHeapClaim *claim = &request->claim;
+	ZHeapTrail	trail = {0};
 
 	while (has_moved(claim))
 	{
@@ -100,7 +102,7 @@ lock_successors(LockRequest *request)
 		TM_Result	result;
 		bool		later;
 
-		move_claim(claim, claim->reading.newest.u.new_tid);
+		move_claim(claim, &trail, claim->reading.newest.u.new_tid);
 		INJECTION_POINT("zheap-lock-before-successor", NULL);
 
 		/* The insertion must stay unseen, even if the mover commits now. */
@@ -172,6 +174,7 @@ find_last_version(LockRequest *request)
 	ZHeapClaim *claim = &request->claim;
 	const ZHeapReading *reading = &claim->reading;
 	TM_FailureData *tmfd = request->tmfd;
+	ZHeapTrail	trail = {0};
 
 	zheap_claim_leave_queue(claim);
 	claim->vision = zheap_latest_vision(request->cid);
@@ -186,7 +189,7 @@ find_last_version(LockRequest *request)
 			if (ItemPointerEquals(&tmfd->ctid, &claim->tid))
 				return TM_Deleted;
 			check_same_partition(&tmfd->ctid);
-			move_claim(claim, tmfd->ctid);
+			move_claim(claim, &trail, tmfd->ctid);
 			continue;
 		}
 		if (reading->nunseen == 0)
@@ -200,7 +203,7 @@ find_last_version(LockRequest *request)
 				return reading->newest.entry.kind == ZHEAP_ENTRY_DELETE ?
 					TM_Deleted : TM_SelfModified;
 			check_same_partition(&tmfd->ctid);
-			move_claim(claim, tmfd->ctid);
+			move_claim(claim, &trail, tmfd->ctid);
 			continue;
 		}
 

@@ -91,6 +91,7 @@ static void
 search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 {
 	UndoXidStatus status = UNDO_XID_ABORTED;
+	TransactionId top_xid = InvalidTransactionId;
 	uint32		depth;
 
 	do
@@ -106,6 +107,9 @@ search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 		record = zheap_cursor_read(cursor, &search->reader);
 		if (record == NULL)
 			return;
+		if (TransactionIdIsValid(top_xid) && record->undo.top_xid != top_xid)
+			zheap_report_bad_record(cursor->link.address);
+		top_xid = record->undo.top_xid;
 		search_record(search, record, cursor->link.address, status);
 
 		cursor->link = record->previous;

@@ -54,7 +54,27 @@ zheap_page_is_sound(const PageData *page)
 		header->pd_lower >= SizeOfPageHeaderData &&
 		header->pd_lower <= header->pd_upper &&
 		header->pd_upper + ZHeapPageGetMeta(page)->holes <= header->pd_special &&
-		PageGetMaxOffsetNumber(page) <= ZHEAP_MAX_OFFSET;
+		PageGetMaxOffsetNumber(page) <=
+		(ZHeapPageGetMeta(page)->sequence == 0 ? 0 : ZHEAP_MAX_OFFSET);
+}
+
+/* In a bitmap of the page's bytes, mark a row's.  None may be marked yet. */
+static inline bool
+take_bytes(uint64 *taken, ItemIdData item)
+{
+	uint32		last = item.lp_off + item.lp_len - 1;
+	uint64		bits = PG_UINT64_MAX << item.lp_off % 64;
+
+	for (uint32 word = item.lp_off / 64; word <= last / 64; word++)
+	{
+		if (word == last / 64)
+			bits &= PG_UINT64_MAX >> (63 - last % 64);
+		if (taken[word] & bits)
+			return false;
+		taken[word] |= bits;
+		bits = PG_UINT64_MAX;
+	}
+	return true;
 }
 
 /* Is it safe to move the rows of a sound page about? */
@@ -64,6 +84,7 @@ zheap_page_items_are_sound(const PageData *page)
 	const PageHeaderData *header = (const PageHeaderData *) page;
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	int			used = ZHeapPageGetMeta(page)->holes;
+	uint64		taken[BLCKSZ / 64] = {0};
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
@@ -72,7 +93,7 @@ zheap_page_items_are_sound(const PageData *page)
 
 		if (!ItemIdIsNormal(&item))
 			continue;
-		if (zheap_item_get_row(page, item, &length) == NULL)
+		if (zheap_item_get_row(page, item, &length) == NULL || !take_bytes(taken, item))
 			return false;
 		used += item.lp_len;
 	}

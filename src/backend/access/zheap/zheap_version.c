@@ -162,6 +162,28 @@ zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step)
 }
 
 /*
+ * Before following a move from this page: damage may lead out of the table, or
+ * in a circle.  Renewing the landmark at each power of two finds any circle.
+ */
+void
+zheap_check_move(ZHeapTrail *trail, Relation rel, Buffer buffer,
+				 const ItemPointerData *new_tid)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(new_tid);
+	ItemPointerData tid = *new_tid;
+
+	if ((block != BufferGetBlockNumber(buffer) && block >= RelationGetNumberOfBlocks(rel)) ||
+		(trail->nmoves > 0 && ItemPointerEquals(&tid, &trail->landmark)))
+		zheap_report_corruption(buffer,
+								psprintf(_("A row cannot have moved to (%u,%u)."), block,
+										 ItemPointerGetOffsetNumber(&tid)));
+
+	if ((trail->nmoves & (trail->nmoves + 1)) == 0)
+		trail->landmark = tid;
+	trail->nmoves++;
+}
+
+/*
  * The TID under which one version of a row is predicate-locked and queued for.
  * As in heap, that must not concern those who want another version, so the
  * offset's spare bits hold a hash of the contents.  A collision costs a needless

@@ -24,6 +24,7 @@
 #include "access/zheap_version.h"
 #include "port/pg_bitutils.h"
 #include "storage/bufmgr.h"
+#include "storage/procarray.h"
 
 #define SLOT_BIT(slot) (UINT64CONST(1) << (slot))
 
@@ -237,6 +238,15 @@ choose_chain(ZHeapWalk *walk)
 	return best;
 }
 
+/* Only damage can make a subtransaction commit before its top level. */
+static bool
+has_left_its_top(const UndoRecordHeader *undo, UndoAddress address)
+{
+	return XidFromFullTransactionId(undo->xid) != undo->top_xid &&
+		UndoGetXidStatus(undo->xid, address) == UNDO_XID_COMMITTED &&
+		TransactionIdIsInProgress(undo->top_xid);
+}
+
 /* In the shared chain each record has a status of its own (invariant 6). */
 static void
 judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
@@ -248,6 +258,9 @@ judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
 		walk->entries.next = walk->entries.end;
 		return;
 	}
+
+	if (undo->top_xid == walk->running_top && has_left_its_top(undo, chain->cursor.link.address))
+		zheap_report_bad_record(chain->cursor.link.address);
 
 	/* A transaction that commits under our eyes stays running to us. */
 	walk->status = undo->top_xid == walk->running_top ? UNDO_XID_RUNNING :
@@ -274,6 +287,10 @@ enter_record(ZHeapWalk *walk)
 			end_chain(walk, walk->slot);
 			continue;
 		}
+
+		/* A status that damage has us infer could be waited on for ever. */
+		if (TransactionIdIsValid(chain->top_xid) && walk->record->undo.top_xid != chain->top_xid)
+			zheap_report_bad_record(chain->cursor.link.address);
 
 		walk->entries = zheap_entries_of(walk->record, chain->cursor.link.address);
 		walk->run_next = InvalidOffsetNumber;
@@ -315,6 +332,7 @@ leave_record(ZHeapWalk *walk)
 	ZHeapWalkChain *chain = &walk->chains[walk->slot];
 	uint32		depth = walk->record->depth - 1;
 	FullTransactionId xid = chain->cursor.link.xid;
+	TransactionId top_xid = walk->record->undo.top_xid;
 	ZHeapSummary summary;
 
 	chain->cursor.link = walk->record->previous;
@@ -334,6 +352,7 @@ leave_record(ZHeapWalk *walk)
 	}
 
 	/* Invariant 2 tells the next status, except beneath an aborted record. */
+	chain->top_xid = depth > 0 ? top_xid : InvalidTransactionId;
 	if (depth == 0)
 		chain->status = UNDO_XID_COMMITTED;
 	chain->status_known = !may_have_aborted(walk->vision, chain->status) ||
@@ -369,6 +388,8 @@ take_entry(ZHeapWalk *walk, ZHeapStep *step)
 	step->status = walk->status;
 	if (entry->kind == ZHEAP_ENTRY_MOVE || entry->kind == ZHEAP_ENTRY_SPECULATIVE)
 		memcpy(&step->u, entry->data, entry->size);
+	if (entry->kind == ZHEAP_ENTRY_MOVE && !ItemPointerIsValid(&step->u.new_tid))
+		zheap_report_bad_record(link.address);
 	if (walk->status == UNDO_XID_RUNNING && walk->vision->snapshot == NULL)
 		walk->running_top = record->undo.top_xid;
 	return true;
