@@ -10,6 +10,8 @@ To install:  ./configure [PostgreSQL's options] && make && make install
   make psql             open psql on a throw-away server
   make test             run the linters and every test suite
   make quick-test       run the core regression suite, or SUITES='dir...'
+  make zheap-suites     run PostgreSQL's other suites on zheap, or SUITES='dir...'
+  make sanitize         run zheap's regression tests and the fuzzers, sanitized
   make bench            run the benchmarks, into out/bench/
   make deps             install the packages that a build needs
 
@@ -27,7 +29,7 @@ To install:  ./configure [PostgreSQL's options] && make && make install
 endef
 
 .PHONY: help deps test-deps assemble save format lint test quick-test demo psql \
-	bench pin reject series check-series dist deb
+	zheap-suites sanitize bench pin reject series check-series dist deb
 
 # Each of these is parallel inside, and they share their directories.
 .NOTPARALLEL:
@@ -59,6 +61,12 @@ test: test-deps assemble
 
 quick-test: test-deps assemble
 	@$(config)/test $(or $(SUITES),src/test/regress)
+
+zheap-suites: test-deps assemble
+	@$(config)/zheap-suites $(SUITES)
+
+sanitize: test-deps assemble
+	@$(config)/sanitize $(DIRS)
 
 demo: deps assemble
 	@$(config)/with-server $(top)/bench/demo $(if $(ROWS),--rows $(ROWS)) \

@@ -44,6 +44,14 @@ tree_git() {
 	plain_git -C "$top/postgres" --git-dir="$top/postgres/.git" "$@"
 }
 
+# our_files PATTERN: the matching files that we add to the fork, saved or not
+our_files() {
+	{
+		tree_git diff --name-only --no-renames --diff-filter=A pristine --
+		tree_git ls-files --others --exclude-standard
+	} | { grep -E "$1" || true; }
+}
+
 plain_git() {
 	GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git "$@"
 }

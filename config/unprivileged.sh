@@ -43,22 +43,38 @@ copy_tree_to_scratch() {
 		-exec cp -RPp -t "$scratch/postgres" {} +
 }
 
+# Copy a build directory to $copy, in $scratch, along with the tree.
+copy_build_to_scratch() {
+	copy=$scratch/${1##*/}
+	copy_tree_to_scratch
+	cp -RPp "$1" "$copy"
+	"$top/config/relocate-build" "$copy" "$1" "$copy" "$top/postgres" "$scratch/postgres"
+}
+
 hand_over_scratch() {
 	if is_root; then
 		chown -Rh "$server_user" "$scratch"
 	fi
 }
 
-# Run a command in $scratch, which is kept only if the command fails.
-run_in_scratch() {
+in_scratch() {
+	(cd "$scratch" && "${as_server_user[@]}" "$@")
+}
+
+# Run a command, and keep $scratch only if it fails.
+finish_scratch() {
 	local status=0
 
-	hand_over_scratch
-	(cd "$scratch" && "${as_server_user[@]}" "$@") || status=$?
+	"$@" || status=$?
 	if [ "$status" -eq 0 ]; then
 		rm -rf "$scratch"
 	else
 		say "The logs and differences are under $scratch"
 	fi
 	return "$status"
+}
+
+run_in_scratch() {
+	hand_over_scratch
+	finish_scratch in_scratch "$@"
 }
