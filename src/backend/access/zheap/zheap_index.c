@@ -207,6 +207,10 @@ index_page(IndexBuild *build, List *extras)
 		if (extra == NULL)
 			break;
 
+		/* Damage can make a row both live and deleted.  Sorts want it once. */
+		if (!build->all_versions && next > 0 && scan->view.rows[next - 1].offset == extra->offset)
+			continue;
+
 		zheap_slot_point_at(slot, extra->row, extra->length);
 		slot->tts_tableOid = RelationGetRelid(scan->base.rs_rd);
 		ItemPointerSet(&slot->tts_tid, scan->view.block, extra->offset);
