@@ -30,6 +30,8 @@ verify_header(ZHeapCheck *check, const PageData *page)
 	else if (meta->version != ZHEAP_FORMAT_VERSION)
 		zheap_verify_report(check, "page has format version %u, expected %d",
 							meta->version, ZHEAP_FORMAT_VERSION);
+	else if (meta->sequence == 0 && PageGetMaxOffsetNumber(page) > 0)
+		zheap_verify_report(check, "page has line pointers, but counts no change");
 	else if (!zheap_page_is_sound(page))
 		zheap_verify_report(check, "page bounds are inconsistent: lower %u, upper %u, special %u, holes %u",
 							header->pd_lower, header->pd_upper, header->pd_special, meta->holes);
@@ -37,8 +39,6 @@ verify_header(ZHeapCheck *check, const PageData *page)
 	{
 		if (meta->flags & ~KNOWN_PAGE_FLAGS)
 			zheap_verify_report(check, "page has unknown flags 0x%02X", meta->flags);
-		if (meta->sequence == 0 && PageGetMaxOffsetNumber(page) > 0)
-			zheap_verify_report(check, "page has line pointers, but counts no change");
 		return true;
 	}
 	return false;
