@@ -25,7 +25,6 @@ my $known = <<'END';
 # +++ regress check in contrib/a +++
 ok 1         - setup       310 ms
 not ok 2     - plans        40 ms
-make: [Makefile:1: check] Error 1 (ignored)
 # +++ tap check in contrib/a +++
 t/001.pl (Wstat: 512 (exited 2) Tests: 4 Failed: 2)
   Failed tests:  2-3
@@ -38,7 +37,7 @@ is(verdict("$known  Parse errors: No plan found in TAP output\n"), $one_more, 'a
 is(verdict("$known# (test process exited with exit code 2)\n"), $one_more, 'a crash');
 is(verdict("$known# +++ regress check in contrib/b +++\nnot ok 1 - plans 4 ms\n"),
 	$one_more, 'the same name elsewhere');
-is(verdict("make: [Makefile:1: install] Error 2 (ignored)\n$known"), $one_more, 'a build error');
+is(verdict("make: *** No rule to make target 'check'.\n$known"), $one_more, 'no such suite');
 is(verdict(''), "failure: 0 passed, 0 known differences, 0 failed\n", 'nothing ran');
 
 done_testing();
