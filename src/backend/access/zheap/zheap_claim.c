@@ -76,7 +76,10 @@ zheap_claim_examine(ZHeapClaim *claim)
 									  &claim->scratch, &claim->reading);
 		if (!claim->found || !claim->reading.has_aborted)
 			break;
-		if (!zheap_revert_page(edit->rel, edit->buffer, false))
+
+		/* A transaction in mid-abort may still lie on top of its own changes. */
+		if (!zheap_revert_page(edit->rel, edit->buffer, false) &&
+			(claim->reading.nunseen == 0 || claim->reading.newest.status != UNDO_XID_RUNNING))
 			zheap_report_corruption(edit->buffer,
 									psprintf(_("An aborted change of row %u cannot be rolled back."),
 											 offset));
