@@ -77,8 +77,12 @@ zheap_choose_default_method(Oid amoid, char relkind, Datum reloptions)
 {
 	const StdRdOptions *options = (StdRdOptions *) heap_reloptions(relkind, reloptions, false);
 
-	return options != NULL && options->user_catalog_table && AccessMethodIsZHeap(amoid) ?
-		HEAP_TABLE_AM_OID : amoid;
+	if (options == NULL || !options->user_catalog_table || !AccessMethodIsZHeap(amoid))
+		return amoid;
+	ereport(LOG,
+			(errmsg("using access method \"%s\" for a table with \"%s\"",
+					"heap", "user_catalog_table")));
+	return HEAP_TABLE_AM_OID;
 }
 
 /* Does a table have a parameter that only zheap takes? */
