@@ -72,6 +72,7 @@ sub random_statement
 }
 
 my @sessions = map { { psql => $node->background_psql('postgres'), depth => 0 } } 1 .. 8;
+$_->{psql}->set_query_timer_restart for @sessions;
 my @disagreements;
 
 for my $step (1 .. $steps)
