@@ -32,15 +32,6 @@ RelationIsZHeap(Relation rel)
 }
 
 /*
- * The snapshot with which to fetch again, by TID, a row that a scan returned.
- */
-static inline Snapshot
-RelationRefetchSnapshot(Relation rel, Snapshot scanned)
-{
-	return RelationIsZHeap(rel) ? scanned : SnapshotAny;
-}
-
-/*
  * The snapshot with which to modify the target row.  zheap acts on the version
  * that it sees, and takes SnapshotAny for the newest: the one that
  * table_tuple_lock() has just returned.
@@ -73,11 +64,23 @@ RelationMayHaveOwnFrozenRows(Relation rel)
 		 rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId);
 }
 
-/* zheap_fetch.c: versions of a row that the current transaction has changed */
+/* zheap_fetch.c */
+extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,
+							  TupleTableSlot *slot);
 extern bool zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid,
 							  TupleTableSlot *slot);
 extern bool zheap_fetch_replaced(Relation rel, ItemPointer tid,
 								 TupleTableSlot *slot);
+
+/* Fetch again, by its TID, the version of a row that a scan has returned. */
+static inline bool
+RelationRefetchRow(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
+{
+	if (!RelationIsZHeap(rel))
+		return table_tuple_fetch_row_version(rel, tid, SnapshotAny, slot);
+	zheap_refetch_row(rel, tid, scanned, slot);
+	return true;
+}
 
 /* zheap_options.c */
 extern bool AccessMethodIsZHeap(Oid amoid);

@@ -91,6 +91,7 @@ extern bool zheap_scan_analyze_next_tuple(TableScanDesc desc, TransactionId olde
 										  TupleTableSlot *slot);
 
 /* zheap_fetch.c */
+pg_noreturn extern void zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid);
 extern bool zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
 							 Snapshot snapshot, TupleTableSlot *slot, bool *all_dead);
 extern IndexFetchTableData *zheap_index_fetch_begin(Relation rel);

@@ -217,6 +217,26 @@ zheap_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot,
 	return found;
 }
 
+/* Only damage can make a scan and a fetch under one snapshot disagree. */
+void
+zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid)
+{
+	zheap_report_corruption(buffer,
+							psprintf(_("Row %u is invisible to the snapshot that found it."),
+									 ItemPointerGetOffsetNumber(tid)));
+}
+
+/* Fetch again a row that a scan under this snapshot has returned. */
+void
+zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
+{
+	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+
+	if (!zheap_fetch_from(rel, buffer, tid, scanned, slot, NULL))
+		zheap_report_lost_row(buffer, tid);
+	ReleaseBuffer(buffer);
+}
+
 static Buffer
 lock_page_of(Relation rel, const ItemPointerData *tid)
 {

@@ -62,6 +62,8 @@ settle_claim(ZHeapClaim *claim, LockTupleMode mode, Snapshot crosscheck, bool wa
 {
 	*result = zheap_claim_judge(claim, mode, tmfd);
 
+	if (*result == TM_Invisible && claim->vision.snapshot != NULL)
+		zheap_report_lost_row(claim->edit.buffer, &claim->tid);
 	if (*result == TM_Invisible)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -178,10 +178,7 @@ my @exclusive_statements =
   ('ANALYZE t', 'CREATE INDEX ON t (v)', 'CLUSTER t USING t_pkey');
 
 # Damage can make a row seem locked, moved or changed, or break a constraint.
-# It can also make a scan and a fetch disagree, which the executor notices.
-my $row_conflict = qr/^(55P03|40001|27000|21000|23505|23502
-	|55000\ attempted\ to\ \w+\ invisible\ tuple
-	|XX000\ failed\ to\ fetch\ tuple\ being\ updated)/x;
+my $row_conflict = qr/^(55P03|40001|27000|21000|23505|23502)/;
 
 sub fuzz_statements
 {
