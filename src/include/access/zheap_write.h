@@ -92,6 +92,7 @@ typedef struct ZHeapPlace
 extern ZHeapPlace zheap_choose_place(Relation rel, Buffer buffer, CommandId cid,
 									 int reserve);
 extern uint32 zheap_shared_depth(Buffer buffer);
+extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
 
 /* zheap_space.c */
 

@@ -440,6 +440,8 @@ zheap_edit_commit(ZHeapEdit *edit)
 		UndoFinishAppend(append, lsn);
 	END_CRIT_SECTION();
 
+	if (append != NULL)
+		zheap_remember_record(record, append->address);
 	if (BufferIsValid(map))
 		UnlockReleaseBuffer(map);
 }

@@ -19,6 +19,27 @@
 #include "access/xact.h"
 #include "access/zheap_write.h"
 
+/* What place_in_own_slot() needs of a record.  No address is used twice. */
+typedef struct OwnRecord
+{
+	UndoAddress address;
+	uint32		depth;
+	CommandId	cid;
+	bool		is_run;
+} OwnRecord;
+
+static OwnRecord last_record;
+
+/* A statement's next row is likely to be on the same page. */
+void
+zheap_remember_record(const ZHeapRecord *record, UndoAddress address)
+{
+	last_record.address = address;
+	last_record.depth = record->depth;
+	last_record.cid = record->cid;
+	last_record.is_run = (record->undo.flags & ZHEAP_RECORD_RUN) != 0;
+}
+
 /* Could the chain hold a record of the current transaction? */
 static bool
 is_recent(const ZHeapLink *link)
@@ -37,10 +58,9 @@ find_own_slot(const PageData *page)
 	return ZHEAP_NO_SLOT;
 }
 
-static ZHeapPlace
-place_in_own_slot(Buffer buffer, int slot, CommandId cid)
+static void
+remember_head(Buffer buffer, int slot)
 {
-	ZHeapPlace	place = {.slot = slot};
 	UndoReader	reader = {0};
 	ZHeapCursor cursor;
 	const ZHeapRecord *head;
@@ -49,11 +69,22 @@ place_in_own_slot(Buffer buffer, int slot, CommandId cid)
 	head = zheap_cursor_read(&cursor, &reader);
 	if (head == NULL)
 		zheap_report_bad_record(cursor.link.address);
-
-	place.depth = head->depth + 1;
-	place.after_own_run = (head->undo.flags & ZHEAP_RECORD_RUN) && head->cid == cid &&
-		FullTransactionIdEquals(head->undo.xid, GetCurrentFullTransactionId());
+	zheap_remember_record(head, cursor.link.address);
 	UndoReaderRelease(&reader);
+}
+
+static ZHeapPlace
+place_in_own_slot(Buffer buffer, int slot, CommandId cid)
+{
+	const ZHeapLink *link = ZHeapPageGetLink(BufferGetPage(buffer), slot);
+	ZHeapPlace	place = {.slot = slot};
+
+	if (link->address != last_record.address || link->address == InvalidUndoAddress)
+		remember_head(buffer, slot);
+
+	place.depth = last_record.depth + 1;
+	place.after_own_run = last_record.is_run && last_record.cid == cid &&
+		FullTransactionIdEquals(link->xid, GetCurrentFullTransactionId());
 	return place;
 }
 
