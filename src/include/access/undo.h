@@ -123,6 +123,11 @@ pg_noreturn extern void UndoReportCorruption(UndoAddress address,
 /* undo_xact.c */
 extern PGDLLIMPORT bool UndoSubxactAborted;
 
+/* undo_discard.c */
+
+/* Every snapshot sees the commits before this.  Invalid in most processes. */
+extern PGDLLIMPORT FullTransactionId UndoCleanupCutoff;
+
 /* undo_visit.c */
 
 /* What undo asks of the owner of a page that its records name. */
@@ -130,7 +135,7 @@ typedef enum UndoTask
 {
 	UNDO_TASK_REVERT,			/* take back aborted changes */
 	UNDO_TASK_PROBE,			/* say whether there are any */
-	UNDO_TASK_CLEAN,			/* reclaim what frozen changes left behind */
+	UNDO_TASK_CLEAN,			/* reclaim what no snapshot needs */
 } UndoTask;
 
 /* "rel" is a stand-in.  Returns whether UNDO_TASK_PROBE found anything. */

@@ -150,7 +150,6 @@ extern void UndoBeginWork(void);
 extern void UndoEndWork(void);
 extern void UndoRecoverFromError(MemoryContext context, int elevel, char *message);
 extern void UndoRunSweep(UndoSweep *sweep, UndoTask task);
-extern bool UndoRollbackIsPending(void);
 
 /* undo_queue.c */
 
@@ -180,6 +179,33 @@ extern bool UndoQueueHasJobs(void);
 extern bool UndoQueueRunJob(void);
 extern int	UndoQueueGetProgress(UndoRollbackProgress *progress);
 
+/* undo_survey.c */
+
+typedef struct SurveyedSegment
+{
+	UndoSegment segment;
+	UndoAddress surveyed;		/* we have seen everything below here */
+	UndoAddress cleaned;		/* and had the pages cleaned, below here */
+	bool		complete;		/* closed, and surveyed to its end */
+	bool		has_gaps;		/* closed, and not in the ledger */
+	bool		struck;			/* off the ledger, by us */
+	bool		needs_cleanup;
+	FullTransactionId newest_xid;
+	TimestampTz retry_at;		/* 0 unless a part could not be read */
+} SurveyedSegment;
+
+/* What the discard worker knows of undo.  Start with all zeroes. */
+typedef struct UndoInventory
+{
+	List	   *segments;		/* oldest first, in TopMemoryContext */
+	uint64		unknown_number; /* the first that it has not looked for */
+} UndoInventory;
+
+extern bool UndoSurvey(UndoInventory *inventory, const UndoPoolSnapshot *pool);
+
+/* undo_retention.c */
+extern FullTransactionId UndoApplyRetention(FullTransactionId xmin);
+
 /* undo_discard.c */
 extern void UndoDiscardRound(void);
 extern void UndoStandbyRound(void);
@@ -192,6 +218,8 @@ extern void UndoWakeDiscardWorker(void);
 extern uint64 UndoRoundsDone(void);
 extern void UndoSetDamagedSegment(UndoSegment segment);
 extern UndoSegment UndoGetDamagedSegment(void);
+extern void UndoSetRetainedXid(TransactionId xid);
+extern TransactionId UndoGetRetainedXid(void);
 
 /* undo_holder.c */
 
@@ -203,6 +231,7 @@ typedef enum UndoHolderKind
 	UNDO_HOLDER_SLOT,
 	UNDO_HOLDER_ROLLBACK,
 	UNDO_HOLDER_DAMAGE,
+	UNDO_HOLDER_RETENTION,
 } UndoHolderKind;
 
 /* What keeps the oldest undo from being discarded. */

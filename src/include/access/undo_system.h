@@ -17,6 +17,7 @@
 extern PGDLLIMPORT int max_undo_workers;
 extern PGDLLIMPORT int undo_discard_delay;
 extern PGDLLIMPORT int undo_max_size;
+extern PGDLLIMPORT int undo_retention;
 extern PGDLLIMPORT bool ignore_damaged_undo;
 
 #define MAX_UNDO_WORKERS	32

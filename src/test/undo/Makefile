@@ -7,6 +7,7 @@ top_builddir = ../../..
 
 EXTRA_INSTALL = \
 	contrib/pg_buffercache \
+	contrib/pg_freespacemap \
 	contrib/pg_stat_statements \
 	contrib/pg_walinspect \
 	contrib/test_decoding \

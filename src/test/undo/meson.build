@@ -34,6 +34,7 @@ tests += {
       't/023_full_disk.pl',
       't/024_extensions.pl',
       't/025_wraparound.pl',
+      't/026_retention.pl',
     ],
   },
 }

@@ -22,11 +22,12 @@ OBJS = \
 	undo_pool.o \
 	undo_queue.o \
 	undo_read.o \
+	undo_retention.o \
 	undo_rollback.o \
 	undo_scan.o \
 	undo_segment.o \
 	undo_startup.o \
-	undo_stats.o \
+	undo_survey.o \
 	undo_temp.o \
 	undo_visit.o \
 	undo_worker.o \

@@ -123,6 +123,7 @@ UndoFindHolder(UndoHolder *holder)
 	consider_processes(holder, true);
 	consider_slots(holder);
 	consider_processes(holder, false);
+	holds_longest(holder, UNDO_HOLDER_RETENTION, UndoGetRetainedXid());
 }
 
 int
@@ -149,6 +150,8 @@ errdetail_undo_holder(const UndoHolder *holder)
 		case UNDO_HOLDER_DAMAGE:
 			return errdetail("Undo is held back by damaged file \"%s\".",
 							 holder->name);
+		case UNDO_HOLDER_RETENTION:
+			return errdetail("Undo is held back by \"%s\".", "undo_retention");
 	}
 	return 0;
 }

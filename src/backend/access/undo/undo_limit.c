@@ -20,10 +20,9 @@
 #include "access/undo_internal.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
-#include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "utils/timestamp.h"
-#include "utils/wait_classes.h"
+#include "utils/wait_event.h"
 
 #define POLL_MS			2
 #define PATIENCE_MS		250		/* for a short transaction to end */
@@ -87,7 +86,7 @@ wait_for_discard(void)
 
 		UndoWakeDiscardWorker();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 POLL_MS, PG_WAIT_LWLOCK | LWTRANCHE_UNDO_DISCARD);
+						 POLL_MS, WAIT_EVENT_UNDO_ROOM);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}

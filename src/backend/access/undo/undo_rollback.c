@@ -20,6 +20,8 @@
 #include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "storage/procarray.h"
+#include "tcop/utility.h"
+#include "utils/fmgrprotos.h"
 #include "utils/injection_point.h"
 #include "utils/snapmgr.h"
 
@@ -267,9 +269,17 @@ UndoFinishRollbacks(Oid dboid)
 	visit_owed_pages(dboid, UNDO_TASK_REVERT);
 }
 
-/* Does any page still hold the change of an aborted transaction? */
-bool
-UndoRollbackIsPending(void)
+/*
+ * For pg_upgrade: does any page still hold the change of an aborted transaction?
+ * This reads all of undo, and needs no worker.
+ */
+Datum
+binary_upgrade_rollback_is_pending(PG_FUNCTION_ARGS)
 {
-	return visit_owed_pages(InvalidOid, UNDO_TASK_PROBE);
+	if (!IsBinaryUpgrade && !superuser())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("must be superuser to look for pending rollbacks")));
+	PreventCommandDuringRecovery("binary_upgrade_rollback_is_pending()");
+	PG_RETURN_BOOL(visit_owed_pages(InvalidOid, UNDO_TASK_PROBE));
 }

@@ -214,7 +214,7 @@ UndoPinRecentPage(UndoAddress address)
 						 recent->buffer))
 	{
 		pgstat_count_io_op(BufferIsLocal(recent->buffer) ?
-						   IOOBJECT_TEMP_RELATION : IOOBJECT_RELATION,
+						   IOOBJECT_TEMP_RELATION : IOOBJECT_UNDO,
 						   IOCONTEXT_NORMAL, IOOP_HIT, 1, 0);
 		return recent->buffer;
 	}

@@ -49,11 +49,16 @@ typedef struct UndoVisitControl
 static UndoVisitControl *control;
 static UndoVisitCallback owners[RM_N_IDS];
 
-/* The file that we visited last in this transaction, and a size that it had. */
-static LocalTransactionId known_in;
-static RelFileLocator known_locator;
-static BlockNumber known_blocks;
-static uint64 known_removals;
+/* A size that a file had, which holds for one transaction and until a removal. */
+typedef struct KnownFile
+{
+	LocalTransactionId lxid;
+	uint64		removals;
+	RelFileLocator locator;
+	BlockNumber nblocks;
+} KnownFile;
+
+static KnownFile known_files[61];
 
 Size
 UndoVisitShmemSize(void)
@@ -150,21 +155,21 @@ block_exists(Relation rel, BlockNumber block)
 {
 	uint64		removals = pg_atomic_read_u64(&control->removals);
 	SMgrRelation smgr = RelationGetSmgr(rel);
+	KnownFile  *known = &known_files[rel->rd_locator.relNumber % lengthof(known_files)];
 
-	if (known_in == MyProc->vxid.lxid && removals == known_removals &&
-		block < known_blocks &&
-		RelFileLocatorEquals(rel->rd_locator, known_locator))
+	if (known->lxid == MyProc->vxid.lxid && known->removals == removals &&
+		block < known->nblocks && RelFileLocatorEquals(rel->rd_locator, known->locator))
 		return true;
 
 	/* We hear of no invalidations, so forget open files and cached sizes. */
 	smgrrelease(smgr);
-	known_blocks = 0;
+	known->nblocks = 0;
 	if (smgrexists(smgr, MAIN_FORKNUM))
-		known_blocks = smgrnblocks(smgr, MAIN_FORKNUM);
-	known_in = MyProc->vxid.lxid;
-	known_locator = rel->rd_locator;
-	known_removals = removals;
-	return block < known_blocks;
+		known->nblocks = smgrnblocks(smgr, MAIN_FORKNUM);
+	known->lxid = MyProc->vxid.lxid;
+	known->locator = rel->rd_locator;
+	known->removals = removals;
+	return block < known->nblocks;
 }
 
 static bool

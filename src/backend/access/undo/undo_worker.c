@@ -45,6 +45,7 @@ typedef struct UndoWorkerControl
 	/* from the discard worker */
 	pg_atomic_uint64 rounds_done;
 	pg_atomic_uint64 damaged_segment;
+	pg_atomic_uint32 retained_xid;
 } UndoWorkerControl;
 
 static UndoWorkerControl *control;
@@ -70,6 +71,7 @@ UndoWorkerShmemInit(void)
 		pg_atomic_init_u32(&control->procs[i], INVALID_PROC_NUMBER);
 	pg_atomic_init_u64(&control->rounds_done, 0);
 	pg_atomic_init_u64(&control->damaged_segment, 0);
+	pg_atomic_init_u32(&control->retained_xid, InvalidTransactionId);
 }
 
 static void
@@ -140,6 +142,19 @@ UndoSegment
 UndoGetDamagedSegment(void)
 {
 	return pg_atomic_read_u64(&control->damaged_segment);
+}
+
+/* Where undo_retention holds the horizon; invalid if it does not. */
+void
+UndoSetRetainedXid(TransactionId xid)
+{
+	pg_atomic_write_u32(&control->retained_xid, xid);
+}
+
+TransactionId
+UndoGetRetainedXid(void)
+{
+	return pg_atomic_read_u32(&control->retained_xid);
 }
 
 static void

@@ -45,7 +45,7 @@ room_after_commit(Buffer buffer)
 static int
 tidy_page(Relation rel, Buffer buffer, UndoTask task)
 {
-	static const ZHeapVision frozen_only = {0};
+	ZHeapVision removable = {.cutoff = UndoCleanupCutoff};
 	Page		page = BufferGetPage(buffer);
 	int			before = zheap_page_free_bytes(page);
 	bool		temp = RelationUsesLocalBuffers(rel);
@@ -57,7 +57,7 @@ tidy_page(Relation rel, Buffer buffer, UndoTask task)
 	if (task == UNDO_TASK_CLEAN ||
 		(zheap_revert_page(rel, buffer, !temp) &&
 		 (ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_SLACK)))
-		zheap_prune_page(rel, buffer, &frozen_only, false);
+		zheap_prune_page(rel, buffer, &removable, false);
 
 	/* A writer may have got here first, and it tells nobody. */
 	return zheap_page_free_bytes(page) > before || ZHeapPageGetMeta(page)->holes > 0 ?

@@ -100,7 +100,7 @@ is($error, '', 'a fast writer does not outrun the workers');
 attach($node, 'undo-before-discard', 'wait');
 my $writer = $node->background_psql('postgres');
 $writer->query_until(qr/begun/, "\\echo begun\n" . $update x 12);
-$node->wait_for_event('client backend', 'UndoDiscard');
+$node->wait_for_event('client backend', 'UndoRoom');
 detach($node, 'undo-before-discard');
 $node->safe_psql('postgres',
 	"SELECT injection_points_wakeup('undo-before-discard')");

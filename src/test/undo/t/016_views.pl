@@ -85,6 +85,11 @@ my ($explained) = $session->query_safe(
   /shared hit=(\d+)/;
 cmp_ok($session->query_safe($hits) - $before,
 	'>=', $explained, 'pg_stat_io counts the hits that EXPLAIN does');
+cmp_ok(
+	$session->query_safe(
+		"SELECT hits FROM pg_stat_get_backend_io(pg_backend_pid()) WHERE object = 'undo'"),
+	'>', 2900,
+	'and those on undo as such');
 $session->quit;
 
 done_testing();

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * undo_stats.c
+ * undostatfuncs.c
  *	  The SQL functions behind pg_stat_undo and its sibling views.
  *
  * What pg_stat_activity would hide from a user is null here too.
@@ -8,7 +8,7 @@
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
- *	  src/backend/access/undo/undo_stats.c
+ *	  src/backend/utils/adt/undostatfuncs.c
  *
  *-------------------------------------------------------------------------
  */
@@ -17,11 +17,9 @@
 #include <sys/stat.h>
 
 #include "access/undo_internal.h"
-#include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -79,6 +77,7 @@ put_holder(ResultRow *row, bool any_undo)
 		[UNDO_HOLDER_SLOT] = "replication slot",
 		[UNDO_HOLDER_ROLLBACK] = "rollback",
 		[UNDO_HOLDER_DAMAGE] = "damaged file",
+		[UNDO_HOLDER_RETENTION] = "retention",
 	};
 	UndoHolder	holder = {UNDO_HOLDER_NONE};
 	bool		held;
@@ -181,16 +180,4 @@ pg_stat_get_progress_rollback(PG_FUNCTION_ARGS)
 		emit(fcinfo, &row);
 	}
 	return (Datum) 0;
-}
-
-/* For pg_upgrade.  This reads all of undo, and needs no worker. */
-Datum
-binary_upgrade_rollback_is_pending(PG_FUNCTION_ARGS)
-{
-	if (!IsBinaryUpgrade && !superuser())
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("must be superuser to look for pending rollbacks")));
-	PreventCommandDuringRecovery("binary_upgrade_rollback_is_pending()");
-	PG_RETURN_BOOL(UndoRollbackIsPending());
 }
