@@ -6,7 +6,8 @@ use strict;
 use warnings FATAL => 'all';
 
 use Bench::Server qw(await_undo_discard release_snapshot);
-use Time::HiRes qw(sleep);
+use List::Util qw(max);
+use Time::HiRes qw(sleep time);
 
 use constant ROUNDS => 30;
 
@@ -39,15 +40,17 @@ sub load
 	return $trial->db->size('t');
 }
 
-# Run each statement as a round, with a pause after it.
+# Run each statement as a round. Rounds start by the clock, so that both sides
+# do as many between two visits of autovacuum.
 sub run_rounds
 {
 	my ($trial, @statements) = @_;
+	my $next_round = time;
 
 	for my $statement (@statements)
 	{
 		$trial->db->run($statement);
-		sleep $trial->pause;
+		sleep max(0, ($next_round += $trial->pause) - time);
 	}
 	$trial->db->run('SELECT count(*) FROM t') == live_rows($trial)
 	  or die "the number of live rows has changed\n";

@@ -7,6 +7,7 @@ use warnings FATAL => 'all';
 use Bench::Server qw(undo_mb await_undo_discard
   evict_from_kernel_cache);
 use List::Util qw(min);
+use Time::HiRes qw(sleep time);
 
 my $no_vacuum = 'WITH (autovacuum_enabled = off)';
 my $update_a_tenth = 'UPDATE t SET b = b + 1 WHERE a % 10 = 1';
@@ -129,7 +130,29 @@ sub five_indexes
 	return timed_update($trial->db, $update_a_tenth);
 }
 
-# Undo should lose in the next two.
+# What the workers do after a ROLLBACK has returned
+sub rollback
+{
+	my ($trial) = @_;
+	my $db = $trial->db;
+
+	create_mixed($trial);
+	await_undo_discard();
+	my $seconds = $db->seconds('BEGIN; UPDATE t SET a = a + 1');
+	my $start = time;
+	$db->run('ROLLBACK');
+	sleep 0.005 while $db->run('SELECT segments FROM pg_stat_undo');
+	return ('update, s' => $seconds, 'until reverted and discarded, s' => time - $start);
+}
+
+# Undo should lose in the next three.
+
+sub lock_all
+{
+	my ($trial) = @_;
+	create_wide($trial);
+	return ('lock, s' => $trial->db->seconds('SELECT count(*) FROM (SELECT FROM t FOR UPDATE) locked'));
+}
 
 sub indexed_column
 {
@@ -154,8 +177,9 @@ sub old_snapshot
 
 sub experiments
 {
-	return map { { name => $_ =~ tr/_/-/r, run => __PACKAGE__->can($_) } }
-	  qw(narrow mixed cold_count sparse five_indexes indexed_column old_snapshot);
+	my %settings = (rollback => { undo_discard_delay => '10ms' });
+	return map { { name => $_ =~ tr/_/-/r, run => __PACKAGE__->can($_), settings => $settings{$_} } }
+	  qw(narrow mixed cold_count sparse five_indexes rollback lock_all indexed_column old_snapshot);
 }
 
 1;

@@ -103,6 +103,16 @@ sub over_time
 		'tables afterwards, MB' => $trial->db->size(@tables));
 }
 
+sub inserters
+{
+	my ($trial) = @_;
+
+	$trial->db->run('CREATE TABLE t (client int, n int, at timestamptz)');
+	return ('transaction, us' => microseconds($trial, <<'END', 8));
+INSERT INTO t SELECT :client_id, n, now() FROM generate_series(1, 10) n;
+END
+}
+
 # Undo should lose in the next three.
 
 sub half_rolled_back
@@ -167,6 +177,7 @@ sub experiments
 		{ name => 'pgbench', run => \&updates_and_reads },
 		{ name => 'tpcb-held', run => \&tpcb_held },
 		@over_time,
+		{ name => 'inserters', run => \&inserters },
 		{ name => 'half-rolled-back', run => \&half_rolled_back },
 		{ name => 'one-parent', run => \&one_parent },
 		{
