@@ -7,7 +7,6 @@ use warnings FATAL => 'all';
 
 use Fork::Util qw(read_file);
 use List::Util qw(max);
-use Time::HiRes qw(ualarm);
 
 # Page at a time and row at a time, all in one transaction.
 my @statements = (
@@ -26,15 +25,10 @@ sub peak_mb
 	my $peak = 0;
 
 	-r $status or die "this needs Linux's /proc\n";
-	local $SIG{ALRM} = sub { $peak = max($peak, read_file($status) =~ /^RssAnon:\s*(\d+)/m) };
-	ualarm(5000, 5000);
-	my $done = eval {
-		$db->run(join ';', 'CREATE TABLE t (a int, b int); BEGIN',
-			(map { s/:rows/$rows/r } @statements), 'COMMIT; DROP TABLE t');
-		1;
-	};
-	ualarm(0);
-	$done or die $@;
+	$db->run("\\set rows $rows\nCREATE TABLE t (a int, b int); BEGIN");
+	$db->run($_, sub { $peak = max($peak, read_file($status) =~ /^RssAnon:\s*(\d+)/m) })
+	  for @statements;
+	$db->run('COMMIT; DROP TABLE t');
 	return $peak / 1024;
 }
 

@@ -4,6 +4,7 @@ package Bench::Session;
 use strict;
 use warnings FATAL => 'all';
 
+use IO::Select;
 use IPC::Open3 qw(open3);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
@@ -28,14 +29,16 @@ sub DESTROY
 	return;
 }
 
-# Run statements, and return what they print.
+# Run statements, and return what they print. Until they print anything,
+# $meanwhile is called every few milliseconds.
 sub run
 {
-	my ($self, $sql) = @_;
+	my ($self, $sql, $meanwhile) = @_;
 	my $reply = '';
 
 	local $SIG{PIPE} = 'IGNORE';
 	print { $self->{to} } "$sql;\n\\echo $end_marker\n";
+	$meanwhile->() while $meanwhile && !IO::Select->new($self->{from})->can_read(0.005);
 	while (defined(my $line = readline $self->{from}))
 	{
 		return $reply =~ s/\n\z//r if $line eq "$end_marker\n";
