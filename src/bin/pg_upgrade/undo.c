@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * undo.c
- *	  What an upgrade needs to know about the old cluster's undo.
+ *	  What an upgrade has to do about undo.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -14,6 +14,7 @@
 
 #include <sys/stat.h>
 
+#include "common/file_utils.h"
 #include "common/undo_path.h"
 #include "pg_upgrade.h"
 
@@ -30,6 +31,18 @@ cluster_has_undo(ClusterInfo *cluster)
 	if (errno != ENOENT)
 		pg_fatal("could not stat file \"%s\": %m", path);
 	return false;
+}
+
+/* With --swap, the final sync leaves out all of "base". */
+void
+sync_undo(ClusterInfo *cluster)
+{
+	char		path[MAXPGPATH];
+
+	snprintf(path, sizeof(path), "%s/%s", cluster->pgdata, UNDO_DIRECTORY);
+	sync_dir_recurse(path, DATA_DIR_SYNC_METHOD_FSYNC);
+	if (fsync_parent_path(path) != 0)
+		pg_fatal("could not synchronize parent directory of \"%s\": %m", path);
 }
 
 /* Pages must hold no aborted changes when they pass to another server. */

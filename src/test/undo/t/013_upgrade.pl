@@ -20,7 +20,7 @@ create_twins($old);
 $old->safe_psql('postgres', 'CREATE DATABASE unlogged');
 create_twins($old, database => 'unlogged', persistence => 'UNLOGGED');
 
-my %new = map { $_ => new_node($_) } qw(copy link);
+my %new = map { $_ => new_node($_) } qw(copy link swap);
 
 owe_rollback($old, aborted_changes(1));
 $old->stop;
@@ -36,13 +36,22 @@ my $reader = open_transaction($old);
 $old->safe_psql($_, twins('UPDATE twin SET n = n + 1'))
   for qw(postgres unlogged);
 my $digest = twins_match($old, 'the old cluster');
+my $round = 1;
 $old->stop;
 $reader->quit;
 
-for my $mode (qw(copy link))
+# The last two use up their source.
+for my $mode (qw(copy link swap))
 {
 	my $new = $new{$mode};
 
+	if ($mode eq 'swap')
+	{
+		$old = $new{copy};
+		$old->start;
+		$digest = twins_match($old, 'the upgraded cluster');
+		$old->stop;
+	}
 	command_ok(upgrade_command($old, $new, "--$mode"), "pg_upgrade --$mode");
 	$new->start;
 	is(twins_match($new, "$mode: the tables agree"),
@@ -50,7 +59,7 @@ for my $mode (qw(copy link))
 	for my $database (qw(postgres unlogged))
 	{
 		$new->safe_psql($database,
-			aborted_changes(2) . 'BEGIN;' . changes(3) . 'COMMIT');
+			aborted_changes(++$round) . 'BEGIN;' . changes(++$round) . 'COMMIT');
 		settled_twins_match($new, "$mode: writes in $database", $database);
 	}
 	is( $new->safe_psql(

@@ -279,7 +279,7 @@ sub upgrade_command
 	# pg_upgrade leaves scripts in the current directory.
 	chdir $PostgreSQL::Test::Utils::tmp_check or die "chdir: $!";
 	return [
-		'pg_upgrade', '--no-sync', $mode,
+		'pg_upgrade', $mode, $mode eq '--swap' ? () : '--no-sync',
 		'--old-datadir' => $old->data_dir,
 		'--new-datadir' => $new->data_dir,
 		'--old-bindir' => $old->config_data('--bindir'),
