@@ -35,6 +35,7 @@ tests += {
       't/024_extensions.pl',
       't/025_wraparound.pl',
       't/026_retention.pl',
+      't/027_doomed_files.pl',
     ],
   },
 }

@@ -3,7 +3,7 @@
  * undo_visit.c
  *	  Brings the page that an undo record names before the record's owner.
  *
- * Visitors have no catalogs, and so no lock on the table.  Three things keep
+ * Visitors are in no database, and so have no lock on the table.  Three things keep
  * them away from files that are being copied or removed:
  *
  * - The lock on the database, as a backend takes it to connect.
@@ -23,6 +23,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/undo_internal.h"
 #include "access/xact.h"
 #include "access/xlogutils.h"
@@ -33,7 +36,9 @@
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "storage/smgr.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 /* Apply workers count from 1; everyone else shares the first lock. */
 int			MyUndoVisitor = 0;
@@ -172,6 +177,42 @@ block_exists(Relation rel, BlockNumber block)
 	return block < known->nblocks;
 }
 
+/*
+ * An interrupted DROP DATABASE leaves files whose dirty buffers it has thrown
+ * away.  What we did to such a page could not be replayed.
+ */
+static bool
+database_is_usable(Oid database)
+{
+	static LocalTransactionId usable_in = InvalidLocalTransactionId;
+	static Oid	usable;
+	Relation	catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple	tuple;
+	bool		result;
+
+	if (usable_in == MyProc->vxid.lxid && usable == database)
+		return true;
+
+	/* The database may be younger than our last look at the catalog. */
+	InvalidateCatalogSnapshot();
+	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(database));
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, DatabaseOidIndexId, criticalSharedRelcachesBuilt,
+							  NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	result = HeapTupleIsValid(tuple) &&
+		!database_is_invalid_form((Form_pg_database) GETSTRUCT(tuple));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	usable_in = result ? MyProc->vxid.lxid : InvalidLocalTransactionId;
+	usable = database;
+	return result;
+}
+
 static bool
 call_owner(const UndoRecordHeader *record, Relation rel, UndoTask task)
 {
@@ -213,7 +254,11 @@ UndoVisitPage(const UndoRecordHeader *record, UndoKind kind, UndoTask task)
 						record->locator.relNumber)));
 
 	if (kind != UNDO_TEMP)
+	{
+		if (!database_is_usable(record->locator.dbOid))
+			return false;
 		LWLockAcquire(lock, LW_EXCLUSIVE);
+	}
 
 	rel = UndoMakeStandIn(record->locator, kind);
 	found = block_exists(rel, record->block) && call_owner(record, rel, task);

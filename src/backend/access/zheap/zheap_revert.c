@@ -150,6 +150,21 @@ overlaps_rows(const ZHeapRecord *record, UndoAddress address, bits8 *rows, bool 
 }
 
 /*
+ * A page that SET TABLESPACE has copied shares its records with the original.
+ * If one of them aborts, so does the copy, and the mark is the original's to set.
+ */
+static bool
+is_of_this_file(const ZHeapRecord *record, Buffer buffer)
+{
+	RelFileLocator locator;
+	ForkNumber	fork;
+	BlockNumber block;
+
+	BufferGetTag(buffer, &locator, &fork, &block);
+	return RelFileLocatorEquals(record->undo.locator, locator);
+}
+
+/*
  * A transaction may abort while we are at it.  Its older changes of a row must
  * then stay, as we have passed the newer ones.
  */
@@ -166,6 +181,7 @@ revert_shared_chain(Reverter *reverter)
 	{
 		if (!(record->undo.flags & (UNDO_RECORD_PASSIVE | UNDO_RECORD_REVERTED)) &&
 			!(has_aborted(reverter, record->undo.xid, address) &&
+			  is_of_this_file(record, reverter->buffer) &&
 			  !overlaps_rows(record, address, passed, false) &&
 			  revert_if_allowed(reverter, ZHEAP_SHARED_SLOT, record, address)))
 			overlaps_rows(record, address, passed, true);
