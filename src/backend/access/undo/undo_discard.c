@@ -134,8 +134,14 @@ UndoDiscardRound(void)
 	XLogRecPtr	struck_at;
 	bool		sure;
 
-	/* A meta page that was made anew has a horizon far in the past. */
-	if (UndoPoolCount() == 0 && !ignore_damaged_undo)
+	/*
+	 * Even without undo, our predecessor may not have logged its last
+	 * discard, and a meta page that was made anew has a horizon far in the
+	 * past.
+	 */
+	meta = UndoGetMeta(NULL);
+	if (UndoPoolCount() == 0 && meta.oldest_number >= meta.next_number &&
+		!ignore_damaged_undo)
 		return;
 
 	pool = UndoPoolInspect(retained);
@@ -149,7 +155,6 @@ UndoDiscardRound(void)
 	horizon = older_if_valid(xmin, pool->oldest_writer);
 	horizon = older_if_valid(horizon, UndoQueueOldestXid());
 
-	meta = UndoGetMeta(NULL);
 	meta.next_number = pool->next_number;
 	if (sure)
 		meta.horizon = FullTransactionIdNewer(meta.horizon, older_if_valid(horizon, retained));

@@ -18,6 +18,7 @@
 #include "postgres.h"
 
 #include "access/undo_internal.h"
+#include "access/xlog.h"
 
 void
 UndoReportCorruption(UndoAddress address, const char *detail)
@@ -106,6 +107,13 @@ move_to_page(UndoReader *reader, FullTransactionId xid, UndoAddress address)
 		reader->buffer = read_unless_frozen(xid, address);
 	if (!BufferIsValid(reader->buffer))
 		return NULL;
+
+	/* Redo may have zeroed a buffer for the page's image, and be filling it. */
+	if (RecoveryInProgress())
+	{
+		LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+		LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
+	}
 
 	UndoCheckPage(BufferGetPage(reader->buffer), address);
 	return BufferGetPage(reader->buffer);

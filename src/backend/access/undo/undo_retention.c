@@ -20,6 +20,7 @@
 #include "access/commit_ts.h"
 #include "access/undo_internal.h"
 #include "miscadmin.h"
+#include "postmaster/autovacuum.h"
 #include "utils/timestamp.h"
 
 #define AUTOMATIC_RETENTION 300 /* seconds */
@@ -80,6 +81,10 @@ UndoApplyRetention(FullTransactionId xmin)
 
 	kept = FullTransactionIdIsValid(expired_before) ? expired_before :
 		UndoGetMeta(NULL).horizon;
+
+	/* The horizon counts toward wraparound, and VACUUM cannot move it. */
+	kept.value = Max(kept.value, xmin.value - Min(xmin.value, autovacuum_freeze_max_age / 2));
+
 	if (FullTransactionIdFollowsOrEquals(kept, xmin))
 	{
 		UndoSetRetainedXid(InvalidTransactionId);

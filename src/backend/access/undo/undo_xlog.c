@@ -29,15 +29,21 @@ redo_append(XLogReaderState *record)
 	pfree(undo);
 }
 
+/* Are we at the limit, with segments that the primary has discarded? */
 static bool
-standby_undo_is_full(void)
+standby_must_discard(const UndoMetaData *meta)
 {
 	int			count;
+	UndoSegment *segments;
+	bool		result;
 
 	if (undo_max_size < 0)
 		return false;
-	pfree(UndoListSegments(&count));
-	return count >= undo_max_size;
+	segments = UndoListSegments(&count);
+	result = count > 0 && count >= undo_max_size &&
+		UndoSegmentNumber(segments[0]) < meta->oldest_number;
+	pfree(segments);
+	return result;
 }
 
 static void
@@ -55,7 +61,7 @@ redo_horizon(XLogReaderState *record)
 		UndoAdvanceFrozenBefore(meta.horizon);
 		UndoRemoveSegmentsBefore(meta.oldest_number);
 	}
-	else if (standby_undo_is_full())
+	else if (standby_must_discard(&meta))
 	{
 		RelFileLocator every_database = {0};
 

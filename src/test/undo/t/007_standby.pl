@@ -70,6 +70,12 @@ $writer->quit;
 catch_up();
 settled_twins_match($_, $_->name . ' sees it commit') for $standby, $cascade;
 
+# Redo starts before the discard, and meets segments that are gone.
+$standby->stop('immediate');
+$standby->start;
+catch_up();
+settled_twins_match($standby, 'a standby recovers from a crash after a discard');
+
 reconfigure($standby, 'undo_max_size', '2MB');
 my $reader = open_transaction($standby);
 my $log_start = -s $standby->logfile;

@@ -138,4 +138,25 @@ for my $case (@cases)
 	is(decode('zheap', $sql), $expected, $name);
 }
 
+my $standby = start_standby('standby', $node, 'hot_standby_feedback = on');
+$standby->create_logical_slot_on_standby($node, 'there', 'postgres');
+
+sub decode_on_standby
+{
+	my ($method) = @_;
+
+	$node->safe_psql('postgres',
+		"DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, n int, note text) USING $method; $dml"
+	);
+	$node->wait_for_replay_catchup($standby);
+	return $standby->safe_psql(
+		'postgres', q(
+SELECT data FROM pg_logical_slot_get_changes('there', NULL, NULL,
+	'include-xids', '0', 'skip-empty-xacts', '1')));
+}
+
+my $expected = decode_on_standby('heap');
+like($expected, qr/^table public\.t: UPDATE/m, 'a standby decodes heap');
+is(decode_on_standby('zheap'), $expected, 'and zheap alike');
+
 done_testing();

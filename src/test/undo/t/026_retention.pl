@@ -17,7 +17,7 @@ use UndoTest;
 my $node = start_node(
 	'main',
 	allows_streaming => 1,
-	conf => 'track_commit_timestamp = on');
+	conf => "track_commit_timestamp = on\nautovacuum_freeze_max_age = 100000");
 
 sub sql { return $node->safe_psql('postgres', shift); }
 
@@ -69,6 +69,11 @@ settled_twins_match($node, 'and once it has expired');
 is((authors())[1], '2||', 'then the row is frozen');
 
 reconfigure($node, 'undo_retention', '1h');
+sql(q(UPDATE zheap_twin SET n = 1 WHERE id = 1;
+	DO $$ BEGIN FOR i IN 1 .. 51000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$));
+wait_for_discard($node);
+is((authors())[1], '2||', 'retention does not lead to wraparound');
+
 reconfigure($node, 'undo_max_size', '4MB');
 my (undef, undef, $error) = $node->psql('postgres',
 		"UPDATE zheap_twin SET note = repeat('a', 400);\n"
