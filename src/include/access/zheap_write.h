@@ -96,7 +96,7 @@ extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address
 
 /* zheap_space.c */
 
-extern int	zheap_room_to_keep(Relation rel, int length);
+extern int	zheap_empty_page_bytes(Relation rel);
 extern void zheap_find_room(ZHeapEdit *edit, int length, int npages, int options,
 							BulkInsertState bistate);
 

@@ -35,18 +35,25 @@ initial_last_slot(Relation rel)
 								options->transaction_slots : ZHEAP_DEFAULT_SLOTS);
 }
 
+/* What a new page has for rows and their line pointers. */
+int
+zheap_empty_page_bytes(Relation rel)
+{
+	return ZHEAP_PAGE_ROOM(initial_last_slot(rel));
+}
+
 static int
 room_of_empty_page(Relation rel)
 {
-	return ZHEAP_PAGE_ROOM(initial_last_slot(rel)) - sizeof(ItemIdData);
+	return zheap_empty_page_bytes(rel) - sizeof(ItemIdData);
 }
 
 /*
  * What fillfactor asks to be left after adding a row of this length.  A page
  * that is nearly empty is good enough for any row.
  */
-int
-zheap_room_to_keep(Relation rel, int length)
+static int
+room_to_keep(Relation rel, int length)
 {
 	int			keep = RelationGetTargetPageFreeSpace(rel, HEAP_DEFAULT_FILLFACTOR);
 	int			nearly_empty = room_of_empty_page(rel) - BLCKSZ / 32;
@@ -122,7 +129,7 @@ pages_to_add(Relation rel, int npages, BulkInsertState bistate)
 	uint32		count = npages;
 
 	if (bistate != NULL)
-		count = Max(count, bistate->already_extended_by / 16);
+		count = Max(count, bistate->already_extended_by / 64);
 	if (!RELATION_IS_LOCAL(rel))
 		count += count * RelationExtensionLockWaiterCount(rel);
 	return Min(count, MAX_EXTENSION_PAGES);
@@ -165,7 +172,7 @@ zheap_find_room(ZHeapEdit *edit, int length, int npages, int options,
 				BulkInsertState bistate)
 {
 	Relation	rel = edit->rel;
-	int			needed = length + zheap_room_to_keep(rel, length);
+	int			needed = length + room_to_keep(rel, length);
 	bool		use_map = !(options & TABLE_INSERT_SKIP_FSM);
 	BlockNumber block = first_block_to_try(rel, needed, use_map);
 

@@ -21,6 +21,7 @@
 #include "access/tidstore.h"
 #include "access/visibilitymap.h"
 #include "access/zheap_am.h"
+#include "access/zheap_write.h"
 #include "commands/dbcommands.h"
 #include "commands/progress.h"
 #include "commands/vacuum.h"
@@ -152,7 +153,7 @@ static void
 leave_page(ZHeapVacuum *vacuum, Buffer buffer, bool in_use)
 {
 	BlockNumber block = BufferGetBlockNumber(buffer);
-	int			room = ZHEAP_PAGE_ROOM(ZHEAP_SHARED_SLOT + ZHEAP_DEFAULT_SLOTS);
+	int			room = zheap_empty_page_bytes(vacuum->rel);
 
 	if (in_use)
 	{

@@ -53,6 +53,13 @@ SELECT shape, estimate_is_close(columns, nrows, change) FROM (VALUES
    'ALTER TABLE sized ALTER t SET STORAGE EXTERNAL; UPDATE sized SET t = repeat(''x'', 2100)'),
   ('dead rows', 'g, md5(g::text)', 20000, 'DELETE FROM sized WHERE g % 3 > 0'),
   ('added column', 'g', 20000, 'ALTER TABLE sized ADD t text DEFAULT ''a default'''),
+  ('long default', 'g', 9000, 'ALTER TABLE sized ADD t text DEFAULT repeat(''x'', 5000)'),
+  ('two defaults', 'g', 500,
+   'ALTER TABLE sized ADD t text DEFAULT repeat(''x'', 1900), ADD u text DEFAULT repeat(''y'', 1800)'),
+  ('new storage', 'g, ''''::text AS t', 6000,
+   'ALTER TABLE sized ALTER t SET STORAGE PLAIN; UPDATE sized SET t = repeat(''x'', 2100);
+    ALTER TABLE sized ALTER t SET STORAGE EXTERNAL'),
+  ('any length', 'g, repeat(''x'', g * 7919 % 1900)', 2000, ''),
   ('dropped column', 'g, md5(g::text)', 20000, 'ALTER TABLE sized DROP md5'),
   ('fillfactor', 'g', 20000, 'ALTER TABLE sized SET (fillfactor = 40)'),
   ('sampled', 'repeat(''x'', 1500 + g % 400)', 16000, '')

@@ -128,7 +128,8 @@ cmp_ok($second, '<', $first / 2, 'a scan kills the index entries of dead rows');
 
 sub estimate
 {
-	my ($rows) = sql('EXPLAIN SELECT * FROM narrow') =~ /rows=(\d+)/;
+	my $table = shift // 'narrow';
+	my ($rows) = sql("EXPLAIN SELECT * FROM $table") =~ /rows=(\d+)/;
 	return $rows;
 }
 sql('CREATE TABLE narrow (a int, b int8, c bool);
@@ -136,6 +137,12 @@ sql('CREATE TABLE narrow (a int, b int8, c bool);
 cmp_ok(abs(estimate() - 100000), '<', 7000, 'the estimate of rows before ANALYZE');
 sql('ANALYZE narrow');
 is(estimate(), 100000, 'and after it');
+for my $length (1, 300)
+{
+	sql("CREATE TABLE texts AS SELECT repeat('x', $length) FROM generate_series(1, 30000)");
+	cmp_ok(abs(estimate('texts') - 30000), '<', 2000, "and for texts of $length bytes before it");
+	sql('DROP TABLE texts');
+}
 
 foreach my $rewrite (
 	'VACUUM narrow',
