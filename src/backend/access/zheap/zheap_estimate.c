@@ -85,7 +85,7 @@ pretend_toast(Relation rel, TupleTableSlot *slot)
 {
 	int			natts = slot->tts_nvalid;
 	bool	   *settled = palloc_array(bool, natts);
-	bool		has_nulls = memchr(slot->tts_isnull, true, natts) != NULL;
+	bool		has_nulls = false;
 	ToastTupleContext toast = {
 		.ttc_rel = rel,
 		.ttc_values = slot->tts_values,
@@ -98,9 +98,12 @@ pretend_toast(Relation rel, TupleTableSlot *slot)
 	 * fetched.
 	 */
 	for (int i = 0; i < natts; i++)
+	{
+		has_nulls |= slot->tts_isnull[i];
 		settled[i] = slot->tts_isnull[i] ||
 			(TupleDescCompactAttr(slot->tts_tupleDescriptor, i)->attlen == -1 &&
 			 VARATT_IS_EXTERNAL(DatumGetPointer(slot->tts_values[i])));
+	}
 	toast_tuple_init(&toast);
 	toast.ttc_isnull = slot->tts_isnull;
 
