@@ -13,7 +13,7 @@
 #define VERIFY_ZHEAP_H
 
 #include "access/zheap.h"
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "nodes/execnodes.h"
 
 /* A compressed or out-of-line value, to be fetched once its page is let go. */

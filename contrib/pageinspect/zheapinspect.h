@@ -12,7 +12,7 @@
 #ifndef ZHEAPINSPECT_H
 #define ZHEAPINSPECT_H
 
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "funcapi.h"
 
 /* A row of a function's result.  Start with all zeroes. */

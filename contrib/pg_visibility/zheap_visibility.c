@@ -15,7 +15,7 @@
  */
 #include "postgres.h"
 
-#include "access/zheap_am.h"
+#include "access/zheap/read.h"
 #include "storage/bufmgr.h"
 #include "zheap_visibility.h"
 

@@ -12,7 +12,7 @@
  */
 #include "postgres.h"
 
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"

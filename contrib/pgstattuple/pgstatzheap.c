@@ -15,7 +15,7 @@
  */
 #include "postgres.h"
 
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "miscadmin.h"
 #include "pgstatzheap.h"
 #include "storage/bufmgr.h"

@@ -155,6 +155,13 @@ typedef struct UndoRecordHeader
 	BlockNumber block;
 } UndoRecordHeader;
 
+/* Room for any record. */
+typedef union UndoRecordBuffer
+{
+	UndoRecordHeader header;
+	char		data[UNDO_MAX_RECORD_SIZE];
+} UndoRecordBuffer;
+
 #define UNDO_RECORD_PASSIVE		0x01	/* never needs rolling back */
 #define UNDO_RECORD_CLEANUP		0x02	/* visit the page before discarding */
 #define UNDO_RECORD_REVERTED	0x04	/* the only bit that is set in place */

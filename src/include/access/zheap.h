@@ -17,6 +17,7 @@
 
 #include "access/tableam.h"
 #include "access/undo.h"
+#include "access/zheap/maintenance.h"
 #include "nodes/parsenodes.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -40,10 +41,6 @@ RelationIsZHeap(Relation rel)
 	((relinfo)->ri_targetLocked && RelationIsZHeap((relinfo)->ri_RelationDesc) ? \
 	 SnapshotAny : (estate)->es_snapshot)
 
-/* In a tuple lock's offset, bits that tell versions apart. */
-#define ZHEAP_LOCK_HAS_HASH		0x8000
-#define ZHEAP_LOCK_HASH_MASK	0x7800
-
 /* The offset to show for a heavyweight or predicate lock on a tuple. */
 static inline OffsetNumber
 TupleLockGetRowOffset(uint16 offset)
@@ -64,14 +61,6 @@ RelationMayHaveOwnFrozenRows(Relation rel)
 		 rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId);
 }
 
-/* zheap_fetch.c */
-extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,
-							  TupleTableSlot *slot);
-extern bool zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid,
-							  TupleTableSlot *slot);
-extern bool zheap_fetch_replaced(Relation rel, ItemPointer tid,
-								 TupleTableSlot *slot);
-
 /* Fetch again, by its TID, the version of a row that a scan has returned. */
 static inline bool
 RelationRefetchRow(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
@@ -88,14 +77,5 @@ extern CreateStmt *zheap_resolve_storage_engine(CreateStmt *stmt);
 extern Oid	zheap_choose_default_method(Oid amoid, char relkind, Datum reloptions);
 extern bool zheap_has_own_options(Relation rel);
 extern void zheap_check_options(Relation rel, Oid amoid);
-
-/* zheap_slot.c */
-extern PGDLLIMPORT const TupleTableSlotOps TTSOpsZHeap;
-extern CommandId zheap_slot_get_cmax(TupleTableSlot *slot);
-extern void zheap_slot_note_locked(TupleTableSlot *slot);
-extern void zheap_slot_find_xmin(TupleTableSlot *slot);
-
-/* zheap_visit.c */
-extern bool zheap_visit_page(Relation rel, BlockNumber block, UndoTask task);
 
 #endif							/* ZHEAP_H */

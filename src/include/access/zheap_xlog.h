@@ -15,7 +15,7 @@
 #define ZHEAP_XLOG_H
 
 #include "access/undo_xlog.h"
-#include "access/zheap_format.h"
+#include "access/zheap/ondisk.h"
 
 #define XLOG_ZHEAP_CHANGE		0x00
 #define XLOG_ZHEAP_REVERT		0x10
@@ -107,6 +107,9 @@ typedef struct xl_zheap_logical
 } xl_zheap_logical;
 
 #define SizeOfZHeapLogical	(offsetof(xl_zheap_logical, action) + sizeof(uint8))
+
+/* What precedes t_infomask2 concerns visibility, and is left out. */
+#define ZHEAP_LOGICAL_SKIP	offsetof(HeapTupleHeaderData, t_infomask2)
 
 /* rmgrdesc/zheapdesc.c */
 extern void zheap_desc(StringInfo buf, XLogReaderState *record);

@@ -12,7 +12,7 @@
 #ifndef EXECZHEAPBATCH_H
 #define EXECZHEAPBATCH_H
 
-#include "access/zheap_batch.h"
+#include "access/zheap/write.h"
 #include "nodes/execnodes.h"
 
 /* Statements with no more rows than this never pay for a batch. */

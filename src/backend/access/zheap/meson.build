@@ -1,42 +1,14 @@
 # Copyright (c) 2026, the pgundo contributors
 
 backend_sources += files(
-  'zheap_apply.c',
-  'zheap_batch.c',
-  'zheap_chain.c',
-  'zheap_claim.c',
-  'zheap_delta.c',
-  'zheap_edit.c',
-  'zheap_estimate.c',
-  'zheap_fetch.c',
-  'zheap_form.c',
+  'zheap_decode.c',
   'zheap_handler.c',
-  'zheap_history.c',
-  'zheap_index.c',
-  'zheap_index_delete.c',
-  'zheap_insert.c',
-  'zheap_load.c',
-  'zheap_lock.c',
-  'zheap_locker.c',
-  'zheap_logical.c',
   'zheap_options.c',
-  'zheap_page.c',
-  'zheap_place.c',
-  'zheap_predicate.c',
-  'zheap_prune.c',
-  'zheap_revert.c',
-  'zheap_rewrite.c',
-  'zheap_row.c',
-  'zheap_sample.c',
-  'zheap_scan.c',
-  'zheap_slot.c',
-  'zheap_space.c',
-  'zheap_truncate.c',
-  'zheap_update.c',
-  'zheap_vacuum.c',
-  'zheap_version.c',
-  'zheap_view.c',
-  'zheap_visit.c',
-  'zheap_walk.c',
   'zheap_xlog.c',
 )
+
+subdir('format')
+subdir('maintenance')
+subdir('mvcc')
+subdir('read')
+subdir('write')

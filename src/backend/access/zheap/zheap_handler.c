@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * zheap_handler.c
- *	  The zheap table access method: its callbacks, and those for whole files.
+ *	  The zheap table access method: its tables of callbacks.
  *
- * The README maps the other files of this directory.
+ * The README maps the folders that implement them.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -14,63 +14,16 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "access/heapam.h"
-#include "access/multixact.h"
-#include "access/zheap_am.h"
-#include "access/zheap_write.h"
+#include "access/zheap.h"
+#include "access/zheap/maintenance.h"
 #include "catalog/pg_am.h"
-#include "catalog/storage.h"
 #include "utils/fmgrprotos.h"
-
-/* The planner gives a table without statistics at least this size. */
-#define ASSUMED_MIN_PAGES	10
-
-#define SAMPLED_PAGES		3
 
 static const TupleTableSlotOps *
 zheap_slot_callbacks(Relation rel)
 {
 	return &TTSOpsZHeap;
-}
-
-/* Pages hold 64-bit xids and no MultiXacts, so there is nothing to freeze. */
-static void
-zheap_set_new_filelocator(Relation rel, const RelFileLocator *locator, char persistence,
-						  TransactionId *freeze_xid, MultiXactId *min_multi)
-{
-	GetHeapamTableAmRoutine()->relation_set_new_filelocator(rel, locator, persistence,
-															freeze_xid, min_multi);
-	*freeze_xid = InvalidTransactionId;
-	*min_multi = InvalidMultiXactId;
-}
-
-static void
-zheap_nontransactional_truncate(Relation rel)
-{
-	RelationTruncate(rel, 0);
-}
-
-/* Undo names the old file, so nobody would roll back in the copy. */
-static void
-zheap_copy_data(Relation rel, const RelFileLocator *locator)
-{
-	TableScanDesc scan = table_beginscan_strat(rel, SnapshotAny, 0, NULL, true, false);
-	Buffer		buffer;
-
-	UndoKeepWorkersFrom(rel->rd_locator);
-	while (BufferIsValid(buffer = zheap_scan_next_buffer((ZHeapScan) scan, ForwardScanDirection)))
-	{
-		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-		zheap_check_page(buffer);
-		if (!PageIsNew(BufferGetPage(buffer)))
-			zheap_revert_page(rel, buffer, false);
-		UnlockReleaseBuffer(buffer);
-	}
-	table_endscan(scan);
-
-	GetHeapamTableAmRoutine()->relation_copy_data(rel, locator);
 }
 
 static bool
@@ -83,44 +36,6 @@ static Oid
 zheap_toast_am(Relation rel)
 {
 	return HEAP_TABLE_AM_OID;
-}
-
-static int
-count_rows(Relation rel, BlockNumber block)
-{
-	Buffer		buffer = ReadBuffer(rel, block);
-	Page		page = BufferGetPage(buffer);
-	int			count = 0;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	zheap_check_page(buffer);
-	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
-		count += ItemIdIsNormal(PageGetItemId(page, offset));
-	UnlockReleaseBuffer(buffer);
-	return count;
-}
-
-/*
- * Without statistics the planner guesses the width of a row.  Heap's large
- * header softens a bad guess and ours does not, so look at a few pages instead.
- */
-static void
-zheap_estimate_size(Relation rel, int32 *attr_widths, BlockNumber *pages,
-					double *tuples, double *allvisfrac)
-{
-	int			sampled_rows = 0;
-
-	table_block_relation_estimate_size(rel, attr_widths, pages, tuples, allvisfrac,
-									   ZHEAP_ROW_HEADER_SIZE + sizeof(ItemIdData),
-									   zheap_empty_page_bytes(rel));
-	if ((rel->rd_rel->reltuples >= 0 && rel->rd_rel->relpages > 0) ||
-		*pages <= ASSUMED_MIN_PAGES || RELATION_IS_OTHER_TEMP(rel))
-		return;
-
-	for (uint64 i = 0; i < SAMPLED_PAGES; i++)
-		sampled_rows += count_rows(rel, *pages * (2 * i + 1) / (2 * SAMPLED_PAGES));
-	if (sampled_rows > 0)
-		*tuples = rint((double) sampled_rows * *pages / SAMPLED_PAGES);
 }
 
 const TableAmRoutine zheap_methods = {

@@ -19,7 +19,7 @@
 #include "access/undo.h"
 #include "access/visibilitymap.h"
 #include "access/xlogutils.h"
-#include "access/zheap_page.h"
+#include "access/zheap/format.h"
 #include "access/zheap_xlog.h"
 #include "storage/freespace.h"
 #include "storage/smgr.h"
@@ -106,11 +106,11 @@ redo_map(XLogReaderState *record, const RedoPage *target, bool set)
 static void
 redo_change(XLogReaderState *record)
 {
-	static ZHeapRecord *undo = NULL;
 	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
 	bool		clears_map = XLogRecHasBlockRef(record, ZHEAP_BLOCK_MAP);
 	RedoPage	target = identify_page(record);
 	Size		rows_size = 0;
+	UndoRecordBuffer space;
 	ZHeapChange change = {
 		.slot = xlrec->slot,
 		.xid = XLogRecGetXid(record),
@@ -129,8 +129,7 @@ redo_change(XLogReaderState *record)
 
 	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
 	{
-		if (undo == NULL)
-			undo = MemoryContextAlloc(TopMemoryContext, UNDO_MAX_RECORD_SIZE);
+		ZHeapRecord *undo = (ZHeapRecord *) space.data;
 		change.link.address = UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, change.entries,
 											 change.entries_size, &undo->undo);
 		change.link.xid = xlrec->slot == ZHEAP_SHARED_SLOT ?

@@ -12,7 +12,7 @@
  */
 #include "postgres.h"
 
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "common/pg_prng.h"
 #include "fuzz.h"
 

@@ -13,7 +13,7 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
-#include "access/zheap_format.h"
+#include "access/zheap/ondisk.h"
 #include "nodes/pg_list.h"
 
 /* damage.c */

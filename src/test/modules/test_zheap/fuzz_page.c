@@ -14,7 +14,7 @@
  */
 #include "postgres.h"
 
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "fmgr.h"
 #include "fuzz.h"
 

@@ -14,7 +14,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/zheap_slot.h"
+#include "access/zheap/slot.h"
 #include "fmgr.h"
 #include "fuzz.h"
 #include "utils/datum.h"

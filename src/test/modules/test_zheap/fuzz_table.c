@@ -21,7 +21,7 @@
 #include "access/tableam.h"
 #include "access/undo_internal.h"
 #include "access/zheap.h"
-#include "access/zheap_version.h"
+#include "access/zheap/mvcc.h"
 #include "commands/vacuum.h"
 #include "executor/spi.h"
 #include "fuzz.h"

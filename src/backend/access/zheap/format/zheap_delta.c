@@ -1,0 +1,187 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_delta.c
+ *	  The difference between two versions of a row.
+ *
+ * Versions of equal length differ by a patch: the XOR of the bytes that
+ * changed, which leads either way.  Others differ by a splice, which replaces
+ * what lies between their common prefix and suffix.
+ *
+ * The state byte and ZHEAP_INFO_STATE change on their own, and no delta
+ * touches them.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/format/zheap_delta.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/zheap/format.h"
+
+
+
+/* A piece's gap and size take as much as this many equal bytes. */
+#define PIECE_HEADER_SIZE	4
+
+static void
+copy_state(char *target, const char *source)
+{
+	target[0] = source[0];
+	ZHeapRowSetInfo(target, (ZHeapRowGetInfo(target) & ~ZHEAP_INFO_STATE) |
+					(ZHeapRowGetInfo(source) & ZHEAP_INFO_STATE));
+}
+
+/* The first position from "start" on where the rows differ, or "length". */
+static int
+skip_equal(const char *a, const char *b, int start, int length)
+{
+	while (start + sizeof(uint64) <= length &&
+		   memcmp(a + start, b + start, sizeof(uint64)) == 0)
+		start += sizeof(uint64);
+	while (start < length && a[start] == b[start])
+		start++;
+	return start;
+}
+
+static int
+make_patch(const char *old_row, const char *new_row, int length, char *data)
+{
+	char	   *out = data;
+	int			done = 0;
+	int			start;
+
+	while ((start = skip_equal(old_row, new_row, done, length)) < length)
+	{
+		int			end = start + 1;
+
+		for (int i = end; i < length && i - end < PIECE_HEADER_SIZE; i++)
+		{
+			if (old_row[i] != new_row[i])
+				end = i + 1;
+		}
+
+		out = zheap_store_varint(out, start - done);
+		out = zheap_store_varint(out, end - start);
+		for (int i = start; i < end; i++)
+			*out++ = old_row[i] ^ new_row[i];
+		done = end;
+	}
+	return out - data;
+}
+
+static void
+make_splice(const char *old_row, int old_length, const char *new_row,
+			int new_length, char *data, ZHeapDelta *delta)
+{
+	int			shorter = Min(old_length, new_length);
+	int			prefix = skip_equal(old_row, new_row, 0, shorter);
+	int			suffix = 0;
+	char	   *out;
+
+	/* A suffix never reaches into the header, whose state may change. */
+	while (Max(prefix, ZHEAP_ROW_HEADER_SIZE) + suffix < shorter &&
+		   old_row[old_length - suffix - 1] == new_row[new_length - suffix - 1])
+		suffix++;
+
+	out = zheap_store_varint(data, prefix);
+	out = zheap_store_varint(out, suffix);
+	memcpy(out, old_row + prefix, old_length - prefix - suffix);
+
+	delta->size = out - data + old_length - prefix - suffix;
+	delta->middle = new_row + prefix;
+	delta->middle_size = new_length - prefix - suffix;
+}
+
+/*
+ * Write an entry's data, of at most old_length + ZHEAP_DELTA_OVERHEAD bytes.
+ * The new row is given the old one's state.
+ */
+void
+zheap_make_delta(const char *old_row, int old_length, char *new_row,
+				 int new_length, char *data, ZHeapDelta *delta)
+{
+	copy_state(new_row, old_row);
+	if (old_length == new_length)
+	{
+		delta->kind = ZHEAP_ENTRY_PATCH;
+		delta->size = make_patch(old_row, new_row, old_length, data);
+		delta->middle = NULL;
+		delta->middle_size = 0;
+	}
+	else
+	{
+		delta->kind = ZHEAP_ENTRY_SPLICE;
+		make_splice(old_row, old_length, new_row, new_length, data, delta);
+	}
+}
+
+/* Returns false, perhaps halfway, if the patch does not fit the row. */
+bool
+zheap_patch_row(char *row, int length, const ZHeapEntry *entry)
+{
+	const char *data = entry->data;
+	const char *end = data + entry->size;
+	char		before[ZHEAP_ROW_HEADER_SIZE];
+	int			position = 0;
+
+	memcpy(before, row, sizeof(before));
+	while (data < end)
+	{
+		int			gap = 0;
+		int			size = 0;
+
+		data = zheap_load_varint(zheap_load_varint(data, end, &gap), end, &size);
+		position += gap;
+		if (data == NULL || size > end - data || size > length - position)
+			return false;
+		for (int i = 0; i < size; i++)
+			row[position++] ^= *data++;
+	}
+	copy_state(row, before);
+	return true;
+}
+
+/*
+ * Build in "result" the row with this middle.  Returns its length, or -1 if
+ * the splice does not fit the row.
+ */
+int
+zheap_splice_row(const char *row, int length, const ZHeapEntry *entry,
+				 const char *middle, int middle_size, char *result)
+{
+	const char *end = entry->data + entry->size;
+	int			prefix = 0;
+	int			suffix = 0;
+	int			result_length;
+
+	if (zheap_load_varint(zheap_load_varint(entry->data, end, &prefix), end, &suffix) == NULL)
+		return -1;
+	result_length = prefix + middle_size + suffix;
+	if (prefix + suffix > length ||
+		result_length < ZHEAP_ROW_HEADER_SIZE || result_length > ZHEAP_MAX_ROW_SIZE)
+		return -1;
+
+	memcpy(result, row, prefix);
+	memcpy(result + prefix, middle, middle_size);
+	memcpy(result + prefix + middle_size, row + length - suffix, suffix);
+	copy_state(result, row);
+	return result_length;
+}
+
+/* The same, with the old middle that the entry holds. */
+int
+zheap_unsplice_row(const char *row, int length, const ZHeapEntry *entry,
+				   char *result)
+{
+	const char *end = entry->data + entry->size;
+	const char *middle;
+	int			skipped;
+
+	middle = zheap_load_varint(zheap_load_varint(entry->data, end, &skipped), end, &skipped);
+	if (middle == NULL)
+		return -1;
+	return zheap_splice_row(row, length, entry, middle, end - middle, result);
+}

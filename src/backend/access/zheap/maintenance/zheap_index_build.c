@@ -1,0 +1,356 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_index_build.c
+ *	  Feeds a table's rows to an index that is being built.
+ *
+ * A TID gets one entry, for the row's newest version.  If an older version
+ * might still be visible, and have other keys, the index is marked as unusable
+ * for old snapshots, just as after a broken HOT chain.
+ *
+ * A summarizing index gets every version instead.  Its columns are updated in
+ * place, so the keys may differ in a rebuild too, which marks nothing.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/maintenance/zheap_index_build.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/amapi.h"
+#include "access/genam.h"
+#include "access/zheap/maintenance.h"
+#include "catalog/index.h"
+#include "commands/progress.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+/* What it takes to compute the keys of a row. */
+typedef struct KeyMaker
+{
+	IndexInfo  *info;
+	EState	   *estate;
+	ExprState  *predicate;
+	TupleTableSlot *slot;
+	Datum		values[INDEX_MAX_KEYS];
+	bool		isnull[INDEX_MAX_KEYS];
+} KeyMaker;
+
+/* A version to index that the newest vision does not show. */
+typedef struct ExtraRow
+{
+	OffsetNumber offset;
+	const char *row;
+	int			length;
+} ExtraRow;
+
+typedef struct IndexBuild
+{
+	KeyMaker	keys;
+	Relation	index;
+	ZHeapScan	scan;
+	bool		all_versions;
+	ZHeapVision removable;
+	IndexBuildCallback callback;
+	void	   *callback_state;
+} IndexBuild;
+
+static void
+begin_keys(KeyMaker *keys, Relation rel, IndexInfo *info)
+{
+	keys->info = info;
+	keys->estate = CreateExecutorState();
+	keys->predicate = ExecPrepareQual(info->ii_Predicate, keys->estate);
+	keys->slot = table_slot_create(rel, NULL);
+	GetPerTupleExprContext(keys->estate)->ecxt_scantuple = keys->slot;
+}
+
+/* Returns false if the slot's row does not belong in a partial index. */
+static bool
+make_keys(KeyMaker *keys)
+{
+	CHECK_FOR_INTERRUPTS();
+	ResetPerTupleExprContext(keys->estate);
+	if (!ExecQual(keys->predicate, GetPerTupleExprContext(keys->estate)))
+		return false;
+	FormIndexDatum(keys->info, keys->slot, keys->estate, keys->values, keys->isnull);
+	return true;
+}
+
+static void
+end_keys(KeyMaker *keys)
+{
+	ExecDropSingleTupleTableSlot(keys->slot);
+	FreeExecutorState(keys->estate);
+	keys->info->ii_ExpressionsState = NIL;
+	keys->info->ii_PredicateState = NULL;
+}
+
+static List *
+add_extra(List *extras, OffsetNumber offset, const char *row, int length)
+{
+	ExtraRow   *extra = palloc_object(ExtraRow);
+
+	extra->offset = offset;
+	extra->row = memcpy(palloc(length), row, length);
+	extra->length = length;
+	return lappend(extras, extra);
+}
+
+/* Find the rows with recent changes that call for more than the view has. */
+static bool
+find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
+	bool		found = false;
+	ZHeapWalk	walk;
+	ZHeapStep	step;
+
+	zheap_walk_begin(&walk, buffer, &build->removable, FirstOffsetNumber, last, NULL);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		int			length;
+		const char *row = zheap_get_row(buffer, offset, &length);
+
+		if (row != NULL && !ZHeapRowIsWithdrawn(row))
+			zheap_walk_add(&walk, offset, ZHeapRowGetSlot(row));
+	}
+
+	while (zheap_walk_next(&walk, &step))
+	{
+		bool		removal = ZHeapEntryIsRemoval(step.entry.kind);
+
+		if (step.status == UNDO_XID_ABORTED)
+			continue;
+		if (removal || build->all_versions)
+		{
+			zheap_set_add(recent, step.entry.offset);
+			found = true;
+		}
+		if (!removal && !ZHeapEntryIsInsertion(step.entry.kind))
+		{
+			build->keys.info->ii_BrokenHotChain = true;
+			zheap_walk_drop(&walk, step.entry.offset);
+		}
+	}
+	zheap_walk_end(&walk);
+	return found;
+}
+
+/* Rows that were deleted recently, or else all recent versions, in offset order. */
+static List *
+collect_extras(IndexBuild *build, Buffer buffer)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
+	bits8		recent[ZHEAP_OFFSET_SET_SIZE] = {0};
+	List	   *extras = NIL;
+
+	if (last == 0 || !find_recent_rows(build, buffer, recent))
+		return NIL;
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ZHeapHistory history;
+		const char *row;
+		int			length;
+
+		if (!zheap_set_has(recent, offset))
+			continue;
+		if (!build->all_versions)
+		{
+			row = zheap_get_row(buffer, offset, &length);
+			extras = add_extra(extras, offset, row, length);
+			continue;
+		}
+		zheap_read_history(buffer, offset, &build->removable, &history);
+		foreach_ptr(ZHeapPastVersion, version, history.versions)
+			extras = add_extra(extras, offset, version->row, version->length);
+	}
+	return extras;
+}
+
+static void
+index_slot(IndexBuild *build, bool alive)
+{
+	KeyMaker   *keys = &build->keys;
+
+	if (make_keys(keys))
+		build->callback(build->index, &keys->slot->tts_tid, keys->values, keys->isnull,
+						alive, build->callback_state);
+}
+
+/* Index the view's rows and the extra ones, in offset order. */
+static void
+index_page(IndexBuild *build, List *extras)
+{
+	ZHeapScan	scan = build->scan;
+	TupleTableSlot *slot = build->keys.slot;
+	int			next = 0;
+
+	for (int i = 0; i <= list_length(extras); i++)
+	{
+		const ExtraRow *extra = i < list_length(extras) ? list_nth(extras, i) : NULL;
+
+		while (next < scan->view.nrows &&
+			   (extra == NULL || scan->view.rows[next].offset <= extra->offset))
+		{
+			zheap_scan_return_row(scan, next++, slot);
+			index_slot(build, true);
+		}
+		ExecClearTuple(slot);
+		if (extra == NULL)
+			break;
+
+		/* Damage can make a row both live and deleted.  Sorts want it once. */
+		if (!build->all_versions && next > 0 && scan->view.rows[next - 1].offset == extra->offset)
+			continue;
+
+		zheap_slot_point_at(slot, extra->row, extra->length);
+		slot->tts_tableOid = RelationGetRelid(scan->base.rs_rd);
+		ItemPointerSet(&slot->tts_tid, scan->view.block, extra->offset);
+		index_slot(build, false);
+	}
+}
+
+static BlockNumber
+blocks_done(const ZHeapScanData *scan)
+{
+	ParallelBlockTableScanDesc parallel = (ParallelBlockTableScanDesc) scan->base.rs_parallel;
+
+	if (parallel == NULL)
+		return scan->current;
+	return ((int64) scan->view.block + scan->nblocks - parallel->phs_startblock) % scan->nblocks;
+}
+
+static double
+index_all_pages(IndexBuild *build, bool progress)
+{
+	ZHeapScan	scan = build->scan;
+	Relation	rel = scan->base.rs_rd;
+	MemoryContext page_context = AllocSetContextCreate(CurrentMemoryContext,
+													   "zheap index build",
+													   ALLOCSET_DEFAULT_SIZES);
+	double		reltuples = 0;
+	Buffer		buffer;
+
+	if (progress)
+		pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, scan->nblocks);
+
+	while (BufferIsValid(buffer = zheap_scan_next_buffer(scan, ForwardScanDirection)))
+	{
+		MemoryContext context = MemoryContextSwitchTo(page_context);
+		List	   *extras = NIL;
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		zheap_view_build(&scan->view, rel, buffer, &scan->vision, NULL, 0);
+		if (!scan->use_view)
+			extras = collect_extras(build, buffer);
+		UnlockReleaseBuffer(buffer);
+		MemoryContextSwitchTo(context);
+
+		if (progress)
+			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, blocks_done(scan));
+		index_page(build, extras);
+		reltuples += scan->view.nrows;
+		if (pgstat_should_count_relation(rel))
+			rel->pgstat_info->counts.tuples_returned += scan->view.nrows;
+		MemoryContextReset(page_context);
+	}
+
+	if (progress)
+		pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, scan->nblocks);
+	MemoryContextDelete(page_context);
+	return reltuples;
+}
+
+/* A concurrent build indexes what an MVCC snapshot sees, and nothing else. */
+double
+zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
+							 bool allow_sync, bool anyvisible, bool progress,
+							 BlockNumber start, BlockNumber count,
+							 IndexBuildCallback callback, void *callback_state,
+							 TableScanDesc desc)
+{
+	IndexBuild	build = {
+		.index = index,
+		.all_versions = anyvisible || index->rd_indam->amsummarizing,
+		.callback = callback,
+		.callback_state = callback_state
+	};
+	Snapshot	registered = NULL;
+	double		reltuples;
+
+	if (!info->ii_Concurrent)
+		build.removable = zheap_cutoff_vision(GetOldestNonRemovableTransactionId(rel));
+	if (desc == NULL)
+	{
+		if (info->ii_Concurrent)
+			registered = RegisterSnapshot(GetTransactionSnapshot());
+		desc = table_beginscan_strat(rel, registered ? registered : SnapshotAny, 0, NULL,
+									 true, allow_sync);
+	}
+	build.scan = (ZHeapScan) desc;
+	if (!allow_sync)
+		zheap_scan_limit(build.scan, start, count);
+
+	begin_keys(&build.keys, rel, info);
+	reltuples = index_all_pages(&build, progress);
+	end_keys(&build.keys);
+
+	table_endscan(desc);
+	if (registered != NULL)
+		UnregisterSnapshot(registered);
+	return reltuples;
+}
+
+/* The index's next TID, encoded; PG_INT64_MAX after the last. */
+static int64
+next_indexed_tid(ValidateIndexState *state)
+{
+	Datum		value;
+	bool		isnull;
+
+	return tuplesort_getdatum(state->tuplesort, true, false, &value, &isnull, NULL) ?
+		DatumGetInt64(value) : PG_INT64_MAX;
+}
+
+/* The last step of a concurrent build: add the rows that the index lacks. */
+void
+zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
+						  Snapshot snapshot, ValidateIndexState *state)
+{
+	TableScanDesc desc = table_beginscan_strat(rel, snapshot, 0, NULL, true, false);
+	const ZHeapScanData *scan = (ZHeapScan) desc;
+	int64		indexed = -1;
+	KeyMaker	keys;
+
+	begin_keys(&keys, rel, info);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, scan->nblocks);
+
+	while (table_scan_getnextslot(desc, ForwardScanDirection, keys.slot))
+	{
+		ItemPointerData tid = keys.slot->tts_tid;
+
+		state->htups += 1;
+		if (scan->index == 0)
+			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, scan->current);
+
+		while (indexed < itemptr_encode(&tid))
+			indexed = next_indexed_tid(state);
+		if (indexed == itemptr_encode(&tid) || !make_keys(&keys))
+			continue;
+
+		index_insert(index, keys.values, keys.isnull, &tid, rel,
+					 info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
+		state->tups_inserted += 1;
+	}
+
+	end_keys(&keys);
+	table_endscan(desc);
+}

@@ -1,0 +1,25 @@
+#-------------------------------------------------------------------------
+#
+# Makefile--
+#    Makefile for access/zheap/mvcc
+#
+# IDENTIFICATION
+#    src/backend/access/zheap/mvcc/Makefile
+#
+#-------------------------------------------------------------------------
+
+subdir = src/backend/access/zheap/mvcc
+top_builddir = ../../../../..
+include $(top_builddir)/src/Makefile.global
+
+OBJS = \
+	zheap_chain.o \
+	zheap_history.o \
+	zheap_locker.o \
+	zheap_origin.o \
+	zheap_predicate.o \
+	zheap_version.o \
+	zheap_view.o \
+	zheap_walk.o
+
+include $(top_srcdir)/src/backend/common.mk

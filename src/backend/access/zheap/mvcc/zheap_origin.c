@@ -1,0 +1,96 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_origin.c
+ *	  Finds the transaction and the command that made a version of a row.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/mvcc/zheap_origin.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/zheap/mvcc.h"
+#include "storage/bufmgr.h"
+
+static bool
+record_changes_row(const ZHeapRecord *record, UndoAddress address, OffsetNumber offset)
+{
+	ZHeapEntries entries = zheap_entries_of(record, address);
+	ZHeapEntry	entry;
+
+	if (record->undo.flags & UNDO_RECORD_REVERTED)
+		return false;
+	while (zheap_next_entry(&entries, &entry))
+	{
+		if (entry.kind == ZHEAP_ENTRY_RUN ? entry.offset <= offset :
+			entry.kind != ZHEAP_ENTRY_LOCK && entry.offset == offset)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Search from the version's origin for the record that made it.  With
+ * only_mine, give up where no more records of ours can follow.
+ *
+ * The walk that set the origin has passed every unfinished change of this row,
+ * so the page may have changed at will since.
+ */
+static void
+search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
+{
+	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
+	ZHeapCursor cursor = {version->origin, ItemPointerGetBlockNumber(tid), 0, -1};
+	UndoReader	reader = {0};
+	const ZHeapRecord *record = zheap_cursor_peek(&cursor, &reader);
+	ZHeapSummary summary;
+
+	if (record != NULL)
+		cursor.base = record->sequence;
+
+	while ((record = zheap_cursor_read(&cursor, &reader)) != NULL &&
+		   !record_changes_row(record, cursor.link.address, offset))
+	{
+		if (only_mine &&
+			(record->undo.flags & ZHEAP_RECORD_SHARED ?
+			 FullTransactionIdPrecedes(cursor.link.xid, GetTopFullTransactionIdIfAny()) :
+			 !zheap_xid_is_mine(record->undo.xid)))
+		{
+			UndoReaderRelease(&reader);
+			return;
+		}
+		cursor.link = zheap_get_summary(record, &summary) &&
+			!zheap_summary_has(&summary, summary.changed, offset) ?
+			summary.skip : record->previous;
+	}
+
+	version->resolved = true;
+	version->origin.xid = record ? record->undo.xid : InvalidFullTransactionId;
+	version->origin.address = record ? cursor.link.address : InvalidUndoAddress;
+	version->cmin = record ? record->cid : FirstCommandId;
+	UndoReaderRelease(&reader);
+}
+
+/* The cost grows with the page's changes since, so do this only on demand. */
+void
+zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid)
+{
+	if (!version->resolved)
+		search_origin(version, tid, false);
+}
+
+bool
+zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid)
+{
+	FullTransactionId top = GetTopFullTransactionIdIfAny();
+
+	if (!FullTransactionIdIsValid(top) ||
+		FullTransactionIdPrecedes(version->origin.xid, top))
+		return false;
+	if (!version->resolved)
+		search_origin(version, tid, true);
+	return version->resolved && zheap_xid_is_mine(version->origin.xid);
+}

@@ -1,0 +1,72 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_refetch.c
+ *	  Fetches again a particular version of a row, for the executor and triggers.
+ *
+ * In heap a TID is enough for that.  Here it leads to all of a row's versions.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/read/zheap_refetch.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/zheap/read.h"
+#include "storage/bufmgr.h"
+
+/* Fetch again a row that a scan under this snapshot has returned. */
+void
+zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
+{
+	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+
+	if (!zheap_fetch_from(rel, buffer, tid, scanned, slot, NULL))
+		zheap_report_lost_row(buffer, tid);
+	ReleaseBuffer(buffer);
+}
+
+static bool
+store_as_of(Relation rel, Buffer buffer, ItemPointer tid, CommandId cid,
+			TupleTableSlot *slot)
+{
+	ZHeapVision vision = zheap_latest_vision(cid);
+	ZHeapRowBuffer scratch;
+	ZHeapReading reading;
+
+	if (!zheap_read_row(buffer, ItemPointerGetOffsetNumber(tid), &vision, &scratch,
+						&reading))
+		return false;
+	zheap_slot_store(slot, rel, tid, &reading);
+	return true;
+}
+
+/*
+ * Fetch a row as it was before this command of ours.  If we inserted it only
+ * then or later, fetch it as it was inserted.
+ */
+bool
+zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid, TupleTableSlot *slot)
+{
+	Buffer		buffer = zheap_share_page(rel, tid);
+	bool		found = store_as_of(rel, buffer, tid, cid, slot);
+
+	UnlockReleaseBuffer(buffer);
+	return found;
+}
+
+/* Fetch the version that we have just updated or deleted. */
+bool
+zheap_fetch_replaced(Relation rel, ItemPointer tid, TupleTableSlot *slot)
+{
+	Buffer		buffer = zheap_share_page(rel, tid);
+	ZHeapStep	step;
+	bool		found = zheap_last_change(buffer, ItemPointerGetOffsetNumber(tid), &step) &&
+		step.status == UNDO_XID_MINE &&
+		store_as_of(rel, buffer, tid, step.cid, slot);
+
+	UnlockReleaseBuffer(buffer);
+	return found;
+}

@@ -1,0 +1,236 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_edit.c
+ *	  Makes a change of a page: its undo record, the change itself, and its WAL.
+ *
+ * Inserts, updates, deletes and locks of any number of rows all come through
+ * here, and become one undo record and one WAL record.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/write/zheap_edit.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "access/zheap/write.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+void
+zheap_edit_open(ZHeapEdit *edit, Relation rel)
+{
+	edit->rel = rel;
+	edit->buffer = InvalidBuffer;
+	edit->block = InvalidBlockNumber;
+	edit->locked = false;
+}
+
+void
+zheap_edit_pin(ZHeapEdit *edit, BlockNumber block, BufferAccessStrategy strategy)
+{
+	Assert(!edit->locked);
+	if (block == edit->block)
+		return;
+	zheap_edit_close(edit);
+	edit->buffer = ReadBufferExtended(edit->rel, MAIN_FORKNUM, block, RBM_NORMAL,
+									  strategy);
+	edit->page = BufferGetPage(edit->buffer);
+	edit->block = block;
+}
+
+void
+zheap_edit_lock(ZHeapEdit *edit, BlockNumber block)
+{
+	zheap_edit_pin(edit, block, NULL);
+	UndoAwaitRoom(edit->rel);
+	LockBuffer(edit->buffer, BUFFER_LOCK_EXCLUSIVE);
+	edit->locked = true;
+	zheap_check_page(edit->buffer);
+}
+
+void
+zheap_edit_unlock(ZHeapEdit *edit)
+{
+	if (edit->locked)
+		LockBuffer(edit->buffer, BUFFER_LOCK_UNLOCK);
+	edit->locked = false;
+}
+
+void
+zheap_edit_close(ZHeapEdit *edit)
+{
+	zheap_edit_unlock(edit);
+	if (BufferIsValid(edit->buffer))
+		ReleaseBuffer(edit->buffer);
+	zheap_edit_open(edit, edit->rel);
+}
+
+/* Complete the undo record, and return the slot's new link. */
+static ZHeapLink
+prepare_undo(ZHeapEdit *edit, UndoAppend *append)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+
+	static const ZHeapLink empty = {{0}};
+	ZHeapLink	link = {record->undo.xid};
+	int			size = SizeOfZHeapRecord + record->entries_size;
+
+	record->previous = edit->slot > ZHeapPageGetLastSlot(edit->page) ? empty :
+		*ZHeapPageGetLink(edit->page, edit->slot);
+	record->sequence = zheap_next_sequence(edit->page);
+	if (edit->in_run)
+		record->undo.flags |= ZHEAP_RECORD_RUN;
+	if (RelationIsPermanent(edit->rel) && !RelationNeedsWAL(edit->rel))
+		record->undo.flags |= UNDO_RECORD_SKIPS_WAL;
+
+	if (edit->slot == ZHEAP_SHARED_SLOT)
+		link.xid = FullTransactionIdNewer(link.xid, record->previous.xid);
+	else if (record->depth % ZHEAP_SUMMARY_INTERVAL == 0)
+		size += zheap_summarize(edit->buffer, edit->slot, record->depth,
+								edit->undo.data + size);
+	record->undo.size = size;
+
+	/*
+	 * Workers must not get at a rewrite's history before the rewrite has
+	 * ended.
+	 */
+	UndoPrepareAppend(append, UndoKindOfRelation(edit->rel), &record->undo,
+					  edit->link_only ?
+					  FullTransactionIdNewer(link.xid, GetTopFullTransactionId()) : link.xid);
+	link.address = append->address;
+	return link;
+}
+
+static XLogRecPtr
+log_change(const ZHeapEdit *edit, UndoAppend *append, Buffer map, int init_last_slot)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	xl_zheap_change xlrec = {
+		.flags = (append ? XLZ_CHANGE_HAS_UNDO : 0) |
+		(edit->link_only ? XLZ_CHANGE_LINK_ONLY : 0),
+		.slot = edit->slot,
+		.init_last_slot = init_last_slot
+	};
+	XLogRecPtr	lsn;
+
+	XLogBeginInsert();
+	XLogRegisterData(&xlrec, sizeof(xlrec));
+	XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer,
+					   init_last_slot ? REGBUF_WILL_INIT | REGBUF_STANDARD : REGBUF_STANDARD);
+	if (edit->rows_size > 0)
+		XLogRegisterBufData(ZHEAP_BLOCK_TABLE, edit->new_bytes, edit->rows_size);
+	if (append != NULL)
+		UndoRegisterAppend(append, ZHEAP_BLOCK_UNDO, true);
+	else
+		XLogRegisterData(record->entries, record->entries_size);
+	if (BufferIsValid(map))
+		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
+	lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CHANGE);
+
+	PageSetLSN(edit->page, lsn);
+	if (BufferIsValid(map))
+		PageSetLSN(BufferGetPage(map), lsn);
+	return lsn;
+}
+
+/* If the change ends the page's being all-visible, the pinned map page. */
+static Buffer
+pin_map(const ZHeapEdit *edit)
+{
+	Buffer		map = InvalidBuffer;
+
+	if (edit->clears_map && PageIsAllVisible(edit->page))
+		visibilitymap_pin(edit->rel, edit->block, &map);
+	return map;
+}
+
+void
+zheap_edit_commit(ZHeapEdit *edit)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	const PageHeaderData *header = (PageHeader) edit->page;
+	int			last_slot = ZHeapPageGetLastSlot(edit->page);
+	bool		initializes = ZHeapPageGetMeta(edit->page)->sequence == 0;
+	Buffer		map = pin_map(edit);
+	UndoAppend	append_space;
+	UndoAppend *append = NULL;
+	XLogRecPtr	lsn = InvalidXLogRecPtr;
+	ZHeapChange change = {
+		.slot = edit->slot,
+		.xid = GetCurrentTransactionIdIfAny(),
+		.entries = record->entries,
+		.entries_size = edit->link_only ? 0 : record->entries_size,
+		.rows = edit->new_bytes,
+		.rows_size = edit->rows_size
+	};
+
+	if (edit->slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
+		zheap_check_page_items(edit->buffer);
+
+	memset(&edit->link, 0, sizeof(ZHeapLink));
+	if (edit->in_run && edit->extends_run)
+		edit->link = *ZHeapPageGetLink(edit->page, edit->slot);
+	else if (edit->has_undo)
+	{
+		append = &append_space;
+		change.link = prepare_undo(edit, append);
+		edit->link.xid = record->undo.xid;
+		edit->link.address = append->address;
+	}
+	if (BufferIsValid(map))
+		LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
+
+	START_CRIT_SECTION();
+	if (append != NULL)
+		UndoPerformAppend(append);
+	zheap_apply_change(edit->page, &change);
+	if (BufferIsValid(map))
+	{
+		PageClearAllVisible(edit->page);
+		visibilitymap_clear_locked(edit->rel, edit->block, map, VISIBILITYMAP_VALID_BITS);
+		MarkBufferDirty(map);
+	}
+	MarkBufferDirty(edit->buffer);
+
+	if (RelationNeedsWAL(edit->rel))
+		lsn = log_change(edit, append, map, initializes ? last_slot : 0);
+	else if (append != NULL && RelationIsPermanent(edit->rel))
+		lsn = UndoLogAppend(append);
+	if (append != NULL)
+		UndoFinishAppend(append, lsn);
+	END_CRIT_SECTION();
+
+	if (append != NULL)
+		zheap_remember_record(record, append->address);
+	if (BufferIsValid(map))
+		UnlockReleaseBuffer(map);
+}
+
+/* Confirm or withdraw a row that we have inserted.  Its undo stays as it is. */
+void
+zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
+{
+	xl_zheap_settle xlrec = {offset, withdrawn};
+	int			length;
+
+	if (zheap_get_row(edit->buffer, offset, &length) == NULL)
+		zheap_report_bad_row(edit->buffer, offset);
+
+	START_CRIT_SECTION();
+	zheap_apply_settle(edit->page, offset, withdrawn, GetCurrentTransactionIdIfAny());
+	MarkBufferDirty(edit->buffer);
+	if (RelationNeedsWAL(edit->rel))
+	{
+		XLogBeginInsert();
+		XLogRegisterData(&xlrec, SizeOfZHeapSettle);
+		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer, REGBUF_STANDARD);
+		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_SETTLE));
+	}
+	END_CRIT_SECTION();
+}

@@ -1,0 +1,259 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_entry.c
+ *	  Collects the entries of a change, before anything shows on the page.
+ *
+ * Each function keeps count of the room that the change will take, so that
+ * zheap_edit_commit() cannot run out of it in its critical section.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/write/zheap_entry.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/zheap/write.h"
+
+/* An entry's word, slot byte and size. */
+#define ENTRY_HEADER_SIZE	5
+
+/* A record of several entries stays within an undo page. */
+#define MAX_BATCH_SIZE \
+	((int) (UNDO_PAGE_CAPACITY - SizeOfZHeapRecord - ZHEAP_MAX_SUMMARY_SIZE))
+
+StaticAssertDecl(SizeOfZHeapRecord + ENTRY_HEADER_SIZE + ZHEAP_MAX_ROW_SIZE +
+				 ZHEAP_DELTA_OVERHEAD + ZHEAP_MAX_SUMMARY_SIZE <= UNDO_MAX_RECORD_SIZE,
+				 "the undo of any one update must fit a record");
+
+/* Begin a change that leaves no undo, whose rows get this slot. */
+void
+zheap_edit_begin_bare(ZHeapEdit *edit, int slot)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+
+	Assert(edit->locked);
+	edit->slot = slot;
+	edit->has_undo = edit->link_only = edit->extends_run = false;
+	edit->in_run = edit->clears_map = false;
+	edit->allocated = slot > ZHeapPageGetLastSlot(edit->page) ? sizeof(ZHeapLink) : 0;
+	edit->room = zheap_page_free_bytes(edit->page) - edit->allocated;
+	edit->last_offset = PageGetMaxOffsetNumber(edit->page);
+	edit->next_unused = ZHeapPageGetMeta(edit->page)->flags & ZHEAP_PAGE_HAS_UNUSED ?
+		FirstOffsetNumber : InvalidOffsetNumber;
+	edit->rows_size = 0;
+	record->entries_size = 0;
+	record->undo.flags = 0;
+}
+
+static void
+begin_record(ZHeapEdit *edit, ZHeapPlace place, FullTransactionId xid,
+			 TransactionId top_xid, CommandId cid)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+
+	zheap_edit_begin_bare(edit, place.slot);
+	edit->has_undo = true;
+	edit->extends_run = place.after_own_run;
+
+	record->undo.xid = xid;
+	record->undo.top_xid = top_xid;
+	record->undo.flags = place.slot == ZHEAP_SHARED_SLOT ? ZHEAP_RECORD_SHARED : 0;
+	record->undo.owner = RM_ZHEAP_ID;
+	record->undo.locator = edit->rel->rd_locator;
+	record->undo.block = edit->block;
+	record->cid = cid;
+	record->depth = place.depth;
+}
+
+/*
+ * Begin a change by the current command that needs "reserve" bytes.  Aborted
+ * changes of other rows may be reverted.
+ */
+void
+zheap_edit_begin(ZHeapEdit *edit, CommandId cid, int reserve)
+{
+	FullTransactionId xid = GetCurrentFullTransactionId();
+
+	begin_record(edit, zheap_choose_place(edit->rel, edit->buffer, cid, reserve),
+				 xid, GetTopTransactionId(), cid);
+}
+
+/*
+ * Begin a record on behalf of another xid: a lock that follows a moved row, or
+ * the history of a row that is on the page already.
+ */
+void
+zheap_edit_begin_passive(ZHeapEdit *edit, FullTransactionId xid,
+						 TransactionId top_xid, CommandId cid, bool history)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	ZHeapPlace	place = {
+		.slot = ZHEAP_SHARED_SLOT,
+		.depth = history ? 1 : zheap_shared_depth(edit->buffer)
+	};
+
+	begin_record(edit, place, xid, top_xid, cid);
+	record->undo.flags |= UNDO_RECORD_PASSIVE;
+	edit->link_only = history;
+}
+
+/* May an entry with this much data join the record?  The first always may. */
+bool
+zheap_edit_can_take(const ZHeapEdit *edit, int entry_size)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+
+	return record->entries_size == 0 ||
+		record->entries_size + ENTRY_HEADER_SIZE + entry_size <= MAX_BATCH_SIZE;
+}
+
+/* Write an entry up to its data, and return where that goes. */
+static inline char *
+start_entry(ZHeapEdit *edit, const ZHeapEntry *entry, ZHeapEntryKind kind)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	char	   *out = record->entries + record->entries_size;
+
+	zheap_store16(out, entry->offset | kind << 11 | entry->mode << 14);
+	out += sizeof(uint16);
+	if (kind >= ZHEAP_ENTRY_PATCH)
+		*out++ = (char) (entry->previous_slot | (entry->unlocks ? ZHEAP_ENTRY_UNLOCKS : 0));
+	return out;
+}
+
+static inline void
+add_new_bytes(ZHeapEdit *edit, const char *bytes, int size)
+{
+	char	   *out = edit->new_bytes + edit->rows_size;
+
+	Assert(edit->rows_size + sizeof(uint16) + size <= sizeof(edit->new_bytes));
+	zheap_store16(out, size);
+	memcpy(out + sizeof(uint16), bytes, size);
+	edit->rows_size += sizeof(uint16) + size;
+}
+
+/* Add an entry of a kind that needs no new bytes here. */
+void
+zheap_edit_add(ZHeapEdit *edit, const ZHeapEntry *entry)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	char	   *out = start_entry(edit, entry, entry->kind);
+
+	Assert(!edit->in_run);
+	if (entry->size > 0)
+		memcpy(out, entry->data, entry->size);
+	record->entries_size = out + entry->size - record->entries;
+
+	if (ZHeapEntryIsRemoval(entry->kind))
+		record->undo.flags |= UNDO_RECORD_CLEANUP;
+	edit->clears_map |= entry->kind != ZHEAP_ENTRY_LOCK;
+}
+
+/* The offset that the next row would get; past the end if none is unused. */
+OffsetNumber
+zheap_edit_next_offset(ZHeapEdit *edit)
+{
+	if (edit->next_unused != InvalidOffsetNumber)
+	{
+		OffsetNumber last = PageGetMaxOffsetNumber(edit->page);
+
+		for (; edit->next_unused <= last; edit->next_unused++)
+		{
+			if (!ItemIdIsUsed(PageGetItemId(edit->page, edit->next_unused)))
+				return edit->next_unused;
+		}
+		edit->next_unused = InvalidOffsetNumber;
+	}
+	return edit->last_offset + 1;
+}
+
+/* The length of the longest row that zheap_edit_insert() would take now. */
+int
+zheap_edit_room_for_row(ZHeapEdit *edit)
+{
+	OffsetNumber offset = zheap_edit_next_offset(edit);
+
+	if (offset <= edit->last_offset)
+		return edit->room;
+	return offset > ZHEAP_MAX_OFFSET ? 0 : edit->room - (int) sizeof(ItemIdData);
+}
+
+/* No other kind of entry may follow, as this may start a run. */
+OffsetNumber
+zheap_edit_insert(ZHeapEdit *edit, const char *row, int length, const uint32 *token)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	ZHeapEntry	entry = {.kind = ZHEAP_ENTRY_INSERT,.offset = zheap_edit_next_offset(edit)};
+	int			size = length;
+
+	if (entry.offset <= edit->last_offset)
+		edit->next_unused++;
+	else
+	{
+		edit->last_offset++;
+		size += sizeof(ItemIdData);
+		if (edit->slot != ZHEAP_SHARED_SLOT)
+			entry.kind = ZHEAP_ENTRY_RUN;
+	}
+
+	if (token != NULL)
+	{
+		entry.kind = ZHEAP_ENTRY_SPECULATIVE;
+		entry.data = (const char *) token;
+		entry.size = sizeof(uint32);
+	}
+
+	if (!edit->in_run)
+	{
+		edit->extends_run &= record->entries_size == 0;
+		zheap_edit_add(edit, &entry);
+		edit->in_run = entry.kind == ZHEAP_ENTRY_RUN;
+	}
+
+	add_new_bytes(edit, row, length);
+	edit->room -= size;
+	edit->allocated += size;
+	Assert(edit->room >= 0);
+	return entry.offset;
+}
+
+/*
+ * Add an update in place; of "entry", the kind and data are not used.  The page
+ * must have room for the row's growth.  new_row's state is overwritten.
+ */
+void
+zheap_edit_update(ZHeapEdit *edit, const ZHeapEntry *entry, const char *old_row,
+				  int old_length, char *new_row, int new_length)
+{
+	ZHeapRecord *record = zheap_edit_record(edit);
+	char	   *size_at = record->entries + record->entries_size + ENTRY_HEADER_SIZE - 2;
+	char	   *data = size_at + 1;
+	ZHeapDelta	delta;
+	int			allocated;
+
+	/* Most deltas are short enough for a size of one byte. */
+	zheap_make_delta(old_row, old_length, new_row, new_length, data, &delta);
+	if (delta.size >= 0x80)
+		memmove(data + 1, data, delta.size);
+	start_entry(edit, entry, delta.kind);
+	record->entries_size = zheap_store_varint(size_at, delta.size) + delta.size -
+		record->entries;
+
+	if (delta.kind == ZHEAP_ENTRY_PATCH || edit->link_only)
+		return;
+
+	add_new_bytes(edit, delta.middle, delta.middle_size);
+	allocated = PageGetItemId(edit->page, entry->offset)->lp_len;
+	if (new_length < allocated)
+		record->undo.flags |= UNDO_RECORD_CLEANUP;
+	else if (new_length > allocated)
+	{
+		edit->room -= new_length - allocated;
+		edit->allocated += new_length;
+		Assert(edit->room >= 0);
+	}
+}

@@ -1,0 +1,86 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_map.c
+ *	  Marks pages in the visibility map.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/write/zheap_map.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "access/xloginsert.h"
+#include "access/zheap/write.h"
+#include "miscadmin.h"
+
+static bool
+all_rows_exist_for_all(Buffer buffer, const ZHeapVision *removable,
+					   FullTransactionId *newest_seen)
+{
+	Page		page = BufferGetPage(buffer);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	bool		exist = !(ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_DEAD);
+	ZHeapWalk	walk;
+	ZHeapStep	step;
+
+	zheap_walk_begin(&walk, buffer, removable, FirstOffsetNumber, last, NULL);
+	for (OffsetNumber offset = FirstOffsetNumber; exist && offset <= last; offset++)
+	{
+		int			length;
+		const char *row = zheap_get_row(buffer, offset, &length);
+
+		if (row == NULL)
+			continue;
+		exist = !ZHeapRowIsDeleted(row);
+		zheap_walk_add(&walk, offset, ZHeapRowGetSlot(row));
+	}
+	while (exist && zheap_walk_next(&walk, &step))
+		exist = !ZHeapEntryIsInsertion(step.entry.kind);
+	zheap_walk_end(&walk);
+
+	*newest_seen = walk.newest_seen;
+	return exist;
+}
+
+/*
+ * Set the page's bits in the visibility map, if each of its rows exists for
+ * every snapshot.  Updates in place do not matter (invariant 7).  Returns
+ * whether they are set now.
+ */
+bool
+zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *removable)
+{
+	Page		page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	xl_zheap_visible xlrec;
+
+	if (PageIsAllVisible(page) && VM_ALL_VISIBLE(rel, block, &map))
+		return true;
+	if (!all_rows_exist_for_all(buffer, removable, &xlrec.conflict_xid))
+		return false;
+
+	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
+	START_CRIT_SECTION();
+	PageSetAllVisible(page);
+	MarkBufferDirty(buffer);
+	visibilitymap_set_locked(block, map);
+	if (RelationNeedsWAL(rel))
+	{
+		XLogRecPtr	lsn;
+
+		XLogBeginInsert();
+		XLogRegisterData(&xlrec, sizeof(xlrec));
+		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, buffer, REGBUF_STANDARD);
+		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
+		lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_VISIBLE);
+		PageSetLSN(page, lsn);
+		PageSetLSN(BufferGetPage(map), lsn);
+	}
+	END_CRIT_SECTION();
+	LockBuffer(map, BUFFER_LOCK_UNLOCK);
+	return true;
+}

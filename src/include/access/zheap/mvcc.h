@@ -1,0 +1,185 @@
+/*-------------------------------------------------------------------------
+ *
+ * mvcc.h
+ *	  Reading zheap's undo: which version of a row one sees, and who locks it.
+ *
+ * Except where it says otherwise, all of this needs a checked page whose
+ * content lock is held throughout.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/zheap/mvcc.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef ZHEAP_MVCC_H
+#define ZHEAP_MVCC_H
+
+#include "access/zheap/chain.h"
+#include "nodes/pg_list.h"
+
+/* zheap_version.c */
+
+/*
+ * Names a version of a row.  Who made it is looked up only on demand: until
+ * then "origin" merely leads to the chain that holds its record.
+ */
+typedef struct ZHeapVersion
+{
+	ZHeapLink	origin;			/* an invalid address means frozen */
+	bool		resolved;		/* "origin" is the very record, and cmin set */
+	CommandId	cmin;
+	TransactionId xmax;			/* who replaced or locked it, if we noticed */
+	CommandId	cmax;			/* invalid for a lock */
+} ZHeapVersion;
+
+static inline void
+zheap_version_start(ZHeapVersion *version, const PageData *page, int slot)
+{
+	static const ZHeapLink frozen = {{0}};
+
+	version->origin = slot == ZHEAP_NO_SLOT ? frozen : *ZHeapPageGetLink(page, slot);
+	version->resolved = false;
+	version->xmax = InvalidTransactionId;
+}
+
+/* A row as one reader sees it. */
+typedef struct ZHeapReading
+{
+	const char *row;			/* on the page, or in the reader's buffer */
+	int			length;
+	uint16		page_info;		/* these two are as on the page */
+	uint8		page_state;
+	bool		unborn;			/* "row" is its first version, unseen */
+	bool		deleted;
+	ZHeapVersion version;
+
+	/* Of the unseen changes, those that have not aborted. */
+	int			nunseen;
+	ZHeapStep	oldest;
+	ZHeapStep	newest;
+	bool		key_changed;
+	ZHeapStep	key_change;		/* the oldest by others to block KEY SHARE */
+	bool		has_aborted;
+} ZHeapReading;
+
+static inline bool
+zheap_reading_exists(const ZHeapReading *reading)
+{
+	return !reading->unborn && !reading->deleted;
+}
+
+extern bool zheap_read_row(Buffer buffer, OffsetNumber offset,
+						   const ZHeapVision *vision, ZHeapRowBuffer *scratch,
+						   ZHeapReading *reading);
+extern int	zheap_undo_step(const ZHeapStep *step, char *row, int length);
+extern void zheap_version_note_step(ZHeapVersion *version, const ZHeapStep *step);
+extern bool zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step);
+
+/* The moves of a row that have been followed so far.  Start with all zeroes. */
+typedef struct ZHeapTrail
+{
+	uint64		nmoves;
+	ItemPointerData landmark;
+} ZHeapTrail;
+
+extern void zheap_check_move(ZHeapTrail *trail, Relation rel, Buffer buffer,
+							 const ItemPointerData *new_tid);
+
+/* In a tuple lock's offset, bits that tell versions apart. */
+#define ZHEAP_LOCK_HAS_HASH		0x8000
+#define ZHEAP_LOCK_HASH_MASK	0x7800
+
+/* These need no page. */
+extern ItemPointerData zheap_version_tid(const ItemPointerData *tid, const char *row,
+										 int length);
+
+/* zheap_origin.c */
+extern void zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid);
+extern bool zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid);
+
+/* zheap_locker.c */
+
+typedef struct ZHeapLocker
+{
+	FullTransactionId xid;
+	TransactionId top_xid;
+	LockTupleMode mode;
+	bool		mine;
+} ZHeapLocker;
+
+static inline bool
+zheap_modes_conflict(LockTupleMode a, LockTupleMode b)
+{
+	/* README.tuplock's table, given the order of the modes */
+	return a + b >= LockTupleExclusive;
+}
+
+extern List *zheap_find_lockers(Buffer buffer, OffsetNumber offset);
+extern void zheap_find_locked(Buffer buffer, bits8 *locked);
+
+/* zheap_view.c */
+
+typedef struct ZHeapViewRow
+{
+	char	   *row;
+	uint16		length;
+	OffsetNumber offset;
+	uint16		capacity;		/* while rebuilding */
+	bool		walked;			/* has an entry in "versions" */
+	bool		absent;
+} ZHeapViewRow;
+
+/* The rows of a page that one reader sees, in private memory. */
+typedef struct ZHeapView
+{
+	int			nrows;
+	ZHeapViewRow *rows;			/* in offset order */
+	int			nabsent;		/* rows that are dead, or whose insert aborted */
+	OffsetNumber last_offset;
+	BlockNumber block;
+	char	   *page;			/* holds the slots, and most rows */
+
+	bool		lock_rows;		/* set to take predicate locks on them */
+	int			capacity;		/* of the arrays */
+	ZHeapVersion *versions;		/* by offset */
+	ZHeapLink  *origins;
+	MemoryContext context;
+	MemoryContext rebuilt;		/* rows that outgrew their place in "page" */
+} ZHeapView;
+
+extern void zheap_view_init(ZHeapView *view);
+extern void zheap_view_free(ZHeapView *view);
+extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
+							 const ZHeapVision *vision,
+							 const OffsetNumber *offsets, int noffsets);
+
+/* zheap_predicate.c */
+extern void zheap_check_conflict_in(Relation rel, const ItemPointerData *tid,
+									const char *row, int length);
+extern void zheap_check_conflict_out(Relation rel, Snapshot snapshot,
+									 const ZHeapStep *step);
+
+/* zheap_history.c */
+
+/* A version of a row, with the change that made it or that ended it. */
+typedef struct ZHeapPastVersion
+{
+	char	   *row;
+	int			length;
+	bool		recent;			/* else there is no step: all see its making */
+	ZHeapStep	step;
+} ZHeapPastVersion;
+
+typedef struct ZHeapHistory
+{
+	List	   *versions;		/* newest first; NIL if nobody can see any */
+	bool		removed;
+	ZHeapStep	removal;
+} ZHeapHistory;
+
+extern void zheap_read_history(Buffer buffer, OffsetNumber offset,
+							   const ZHeapVision *removable, ZHeapHistory *history);
+extern ZHeapVision zheap_cutoff_vision(TransactionId oldest_xmin);
+
+#endif							/* ZHEAP_MVCC_H */

@@ -1,0 +1,280 @@
+/*-------------------------------------------------------------------------
+ *
+ * write.h
+ *	  Changing zheap tables: editing a page, finding room, and claiming a row.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/zheap/write.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef ZHEAP_WRITE_H
+#define ZHEAP_WRITE_H
+
+#include "access/heapam.h"
+#include "access/zheap/read.h"
+#include "access/zheap_xlog.h"
+#include "storage/lmgr.h"
+
+/* zheap_edit.c */
+
+/*
+ * Holds a page, and collects one record's worth of changes to it:
+ *
+ *	zheap_edit_open
+ *		zheap_edit_lock
+ *			zheap_edit_begin; any number of entries; zheap_edit_commit
+ *		zheap_edit_unlock
+ *	zheap_edit_close
+ *
+ * Nothing shows on the page before the commit.
+ */
+typedef struct ZHeapEdit
+{
+	Relation	rel;
+	Buffer		buffer;
+	Page		page;
+	BlockNumber block;
+	bool		locked;
+
+	int			slot;
+	bool		has_undo;
+	bool		link_only;
+	bool		extends_run;	/* the chain's head may stand for our run */
+	bool		in_run;
+	bool		clears_map;
+	int			room;			/* free bytes, once the entries are applied */
+	int			allocated;		/* bytes that they take from the free space */
+	OffsetNumber last_offset;
+	OffsetNumber next_unused;	/* where to look; invalid if there are none */
+	int			rows_size;
+
+	/* after the commit: the xid, and the record that describes the changes */
+	ZHeapLink	link;
+
+	/* the undo record in the making, and bytes that only the page and WAL get */
+	UndoRecordBuffer undo;
+	char		new_bytes[BLCKSZ + ZHEAP_MAX_OFFSET * sizeof(uint16)];
+} ZHeapEdit;
+
+static inline ZHeapRecord *
+zheap_edit_record(const ZHeapEdit *edit)
+{
+	return (ZHeapRecord *) edit->undo.data;
+}
+
+extern void zheap_edit_open(ZHeapEdit *edit, Relation rel);
+extern void zheap_edit_pin(ZHeapEdit *edit, BlockNumber block,
+						   BufferAccessStrategy strategy);
+extern void zheap_edit_lock(ZHeapEdit *edit, BlockNumber block);
+extern void zheap_edit_unlock(ZHeapEdit *edit);
+extern void zheap_edit_close(ZHeapEdit *edit);
+extern void zheap_edit_commit(ZHeapEdit *edit);
+extern void zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
+
+/* zheap_entry.c */
+
+extern void zheap_edit_begin(ZHeapEdit *edit, CommandId cid, int reserve);
+extern void zheap_edit_begin_bare(ZHeapEdit *edit, int slot);
+extern void zheap_edit_begin_passive(ZHeapEdit *edit, FullTransactionId xid,
+									 TransactionId top_xid, CommandId cid,
+									 bool history);
+extern bool zheap_edit_can_take(const ZHeapEdit *edit, int entry_size);
+extern OffsetNumber zheap_edit_next_offset(ZHeapEdit *edit);
+extern int	zheap_edit_room_for_row(ZHeapEdit *edit);
+extern OffsetNumber zheap_edit_insert(ZHeapEdit *edit, const char *row, int length,
+									  const uint32 *token);
+extern void zheap_edit_update(ZHeapEdit *edit, const ZHeapEntry *entry,
+							  const char *old_row, int old_length,
+							  char *new_row, int new_length);
+extern void zheap_edit_add(ZHeapEdit *edit, const ZHeapEntry *entry);
+
+/* zheap_revert.c */
+extern bool zheap_revert_page(Relation rel, Buffer buffer, bool ended_only);
+extern bool zheap_page_has_aborted(Buffer buffer);
+
+/* zheap_prune.c */
+extern int	zheap_prune_page(Relation rel, Buffer buffer,
+							 const ZHeapVision *removable, bool free_dead);
+extern void zheap_prune_for_room(Relation rel, Buffer buffer);
+extern int	zheap_free_dead(Relation rel, Buffer buffer,
+							const OffsetNumber *offsets, int noffsets);
+/* zheap_map.c */
+extern bool zheap_mark_visible(Relation rel, Buffer buffer, Buffer map,
+							   const ZHeapVision *removable);
+
+/* zheap_place.c */
+
+/* Where a new record goes. */
+typedef struct ZHeapPlace
+{
+	int			slot;			/* one past the last means a new slot */
+	uint32		depth;
+	bool		after_own_run;	/* the head is a run of this same command */
+} ZHeapPlace;
+
+extern ZHeapPlace zheap_choose_place(Relation rel, Buffer buffer, CommandId cid,
+									 int reserve);
+extern uint32 zheap_shared_depth(Buffer buffer);
+extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
+
+/* zheap_space.c */
+
+extern int	zheap_empty_page_bytes(Relation rel);
+extern void zheap_find_room(ZHeapEdit *edit, int length, int npages, int options,
+							BulkInsertState bistate);
+
+/* zheap_form.c */
+
+extern int	zheap_form_untoasted(Relation rel, TupleTableSlot *slot, char *row);
+extern int	zheap_form_toasted(Relation rel, const Datum *values, const bool *isnull,
+							   HeapTuple replaced, int options, char *row);
+extern HeapTuple zheap_row_to_heap(Relation rel, const ItemPointerData *tid,
+								   const char *row, int length);
+
+/* zheap_roles.c */
+
+/* What a column's change entails. */
+#define ZHEAP_ROLE_INDEXED		0x01	/* the row must move */
+#define ZHEAP_ROLE_SUMMARIZED	0x02
+#define ZHEAP_ROLE_KEY			0x04	/* conflicts with KEY SHARE */
+#define ZHEAP_ROLE_IDENTITY		0x08
+
+typedef struct ZHeapRoles
+{
+	uint8		always;			/* what every update counts as changing */
+	int			ncolumns;		/* later ones have no role */
+	uint8		columns[FLEXIBLE_ARRAY_MEMBER];
+} ZHeapRoles;
+
+extern const ZHeapRoles *zheap_get_roles(Relation rel);
+
+/* zheap_insert.c */
+
+typedef struct ZHeapNewRow
+{
+	const char *row;
+	int			length;
+	ItemPointerData tid;		/* these two are results */
+	ZHeapLink	link;
+} ZHeapNewRow;
+
+typedef struct ZHeapInsertion
+{
+	CommandId	cid;
+	int			options;		/* TABLE_INSERT_* */
+	BulkInsertState bistate;
+	const uint32 *token;		/* if speculative */
+	int			frozen_slot;	/* with TABLE_INSERT_FROZEN */
+} ZHeapInsertion;
+
+extern void zheap_insert_rows(Relation rel, ZHeapNewRow *rows, int nrows,
+							  const ZHeapInsertion *how);
+extern void zheap_withdraw_row(Relation rel, const ItemPointerData *tid);
+extern int	zheap_prepare_insert(Relation rel, TupleTableSlot *slot,
+								 const ZHeapInsertion *how, char *row);
+extern void zheap_finish_insert(Relation rel, ZHeapNewRow *rows, int nrows,
+								const ZHeapInsertion *how);
+
+extern void zheap_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId cid,
+							   int options, struct BulkInsertStateData *bistate);
+extern void zheap_tuple_insert_speculative(Relation rel, TupleTableSlot *slot,
+										   CommandId cid, int options,
+										   struct BulkInsertStateData *bistate,
+										   uint32 token);
+extern void zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot,
+											 uint32 token, bool succeeded);
+extern void zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots,
+							   CommandId cid, int options,
+							   struct BulkInsertStateData *bistate);
+
+/* zheap_claim.c */
+
+/* An attempt to update, delete or lock one version of a row. */
+typedef struct ZHeapClaim
+{
+	ZHeapEdit	edit;
+	ItemPointerData tid;
+	ZHeapVision vision;			/* picks the version */
+	XLTW_Oper	operation;
+	bool		queued;			/* we hold the heavyweight tuple lock */
+	ItemPointerData queued_tid;
+	LOCKMODE	queued_mode;
+
+	/* set by zheap_claim_examine() */
+	bool		found;
+	ZHeapReading reading;
+	List	   *lockers;
+	int			held;			/* our strongest LockTupleMode, or -1 */
+
+	List	   *blockers;		/* xids to wait for */
+	ZHeapRowBuffer scratch;
+} ZHeapClaim;
+
+extern void zheap_claim_begin(ZHeapClaim *claim, Relation rel, const ItemPointerData *tid,
+							  Snapshot snapshot, CommandId cid, XLTW_Oper operation);
+extern void zheap_claim_examine(ZHeapClaim *claim);
+extern TM_Result zheap_claim_judge(ZHeapClaim *claim, LockTupleMode mode,
+								   TM_FailureData *tmfd);
+extern TM_Result zheap_claim_judge_lockers(ZHeapClaim *claim, LockTupleMode mode);
+extern TM_Result zheap_claim_report(const ZHeapClaim *claim, const ZHeapStep *step,
+									TM_FailureData *tmfd);
+extern TM_Result zheap_claim_report_gone(ZHeapClaim *claim, TM_FailureData *tmfd);
+extern bool zheap_claim_queue(ZHeapClaim *claim, LockTupleMode mode,
+							  LockWaitPolicy policy);
+extern bool zheap_claim_wait(ZHeapClaim *claim, LockWaitPolicy policy);
+extern void zheap_claim_lock(ZHeapClaim *claim, LockTupleMode mode, CommandId cid);
+extern void zheap_claim_leave_queue(ZHeapClaim *claim);
+extern void zheap_claim_end(ZHeapClaim *claim);
+
+/* zheap_lock.c */
+extern TM_Result zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot,
+								  TupleTableSlot *slot, CommandId cid,
+								  LockTupleMode mode, LockWaitPolicy policy,
+								  uint8 flags, TM_FailureData *tmfd);
+
+/* zheap_update.c */
+extern TM_Result zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot,
+									CommandId cid, Snapshot snapshot, Snapshot crosscheck,
+									bool wait, TM_FailureData *tmfd,
+									LockTupleMode *lockmode,
+									TU_UpdateIndexes *update_indexes);
+extern TM_Result zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid,
+									Snapshot snapshot, Snapshot crosscheck, bool wait,
+									TM_FailureData *tmfd, bool changing_partition);
+
+extern void zheap_count_update(Relation rel, bool moved, bool indexed);
+
+/* zheap_logical.c */
+
+extern void zheap_log_logical(Relation rel, ZHeapLogicalAction action,
+							  HeapTuple old_tuple, bool identity_changed,
+							  const char *new_row, int new_length);
+
+/* zheap_load.c */
+
+typedef struct ZHeapLoader ZHeapLoader;
+
+extern ZHeapLoader *zheap_loader_begin(Relation rel, CommandId cid, int options,
+									   BulkInsertState bistate);
+extern void zheap_loader_add(ZHeapLoader *loader, TupleTableSlot *slot);
+extern void zheap_loader_flush(ZHeapLoader *loader);
+extern void zheap_loader_end(ZHeapLoader *loader);
+
+/* zheap_batch.c */
+
+typedef struct ZHeapBatch ZHeapBatch;
+
+/* Do one row the ordinary way.  For a delete, there is no new row. */
+typedef void (*ZHeapBatchFallback) (void *arg, ItemPointer tid, TupleTableSlot *new_row);
+
+extern ZHeapBatch *zheap_batch_begin(Relation rel, Snapshot snapshot, CommandId cid,
+									 ZHeapBatchFallback fallback, void *arg);
+extern bool zheap_batch_admits(ZHeapBatch *batch, TupleTableSlot *old_row);
+extern bool zheap_batch_add(ZHeapBatch *batch, TupleTableSlot *old_row,
+							TupleTableSlot *new_row);
+extern void zheap_batch_flush(ZHeapBatch *batch);
+extern uint64 zheap_batch_end(ZHeapBatch *batch);
+
+#endif							/* ZHEAP_WRITE_H */
