@@ -27,7 +27,7 @@ verify_header(ZHeapCheck *check, const PageData *page)
 	if (!zheap_page_has_layout(page))
 		zheap_verify_report(check, "special space at %u is not that of a zheap page",
 							header->pd_special);
-	else if (meta->version != ZHEAP_FORMAT_VERSION)
+	else if (!zheap_format_is_known(meta->version))
 		zheap_verify_report(check, "page has format version %u, expected %d",
 							meta->version, ZHEAP_FORMAT_VERSION);
 	else if (meta->sequence == 0 && PageGetMaxOffsetNumber(page) > 0)

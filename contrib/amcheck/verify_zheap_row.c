@@ -64,9 +64,9 @@ verify_version(ZHeapCheck *check, const char *what, const char *row, int length,
 			   bool note_toasted)
 {
 	TupleDesc	desc = RelationGetDescr(check->rel);
-	uint16		info = ZHeapRowGetInfo(row);
-	int			natts = info & ZHEAP_NATTS_MASK;
-	int			position = zheap_row_data_offset(info);
+	ZHeapRowLayout layout = zheap_row_layout(row, length);
+	int			natts = layout.natts;
+	int			position = layout.data_offset;
 	bool		has_external = false;
 	bool		sound = true;
 
@@ -88,7 +88,7 @@ verify_version(ZHeapCheck *check, const char *what, const char *row, int length,
 		const char *value = row + position;
 		int			size;
 
-		if (zheap_row_is_null(row, info, check->attnum))
+		if (zheap_row_is_null(layout.nulls, check->attnum))
 			continue;
 		size = zheap_value_size(attribute, value, length - position);
 		if (size > length - position)
@@ -117,7 +117,7 @@ verify_version(ZHeapCheck *check, const char *what, const char *row, int length,
 	if (position != length)
 		zheap_verify_report(check, "%s has %d bytes, but its values end at %d",
 							what, length, position);
-	else if (has_external != ((info & ZHEAP_HASEXTERNAL) != 0))
+	else if (has_external != ((ZHeapRowGetInfo(row) & ZHEAP_HASEXTERNAL) != 0))
 		zheap_verify_report(check, "%s's flag for external values disagrees with its values", what);
 	else
 		return true;

@@ -21,7 +21,7 @@
 typedef struct OpenSummary
 {
 	UndoAddress address;
-	ZHeapSummary summary;
+	ZHeapSummary summary;		/* its count is of the records still to come */
 } OpenSummary;
 
 typedef struct ChainCheck
@@ -47,15 +47,19 @@ verify_link(const ChainCheck *chain)
 {
 	ZHeapLink	link = chain->cursor.link;
 
-	if (link.address == InvalidUndoAddress)
-		return !FullTransactionIdIsValid(link.xid) ||
-			fault(chain, "link has a transaction ID, but no address");
+	if (link.address == InvalidUndoAddress && !FullTransactionIdIsValid(link.xid))
+		return true;
+
+	/* Rows that were stored frozen leave their xid in the shared chain. */
+	if (link.address == InvalidUndoAddress && chain->slot != ZHEAP_SHARED_SLOT)
+		return fault(chain, "link has a transaction ID, but no address");
 	if (!FullTransactionIdIsNormal(link.xid))
 		return fault(chain, "link has no valid transaction ID");
 	if (!FullTransactionIdPrecedes(link.xid, ReadNextFullTransactionId()))
 		return fault(chain, psprintf("transaction ID " UINT64_FORMAT " is in the future",
 									 U64FromFullTransactionId(link.xid)));
-	if (UndoAddressKind(link.address) != UndoKindOfRelation(chain->check->rel))
+	if (link.address != InvalidUndoAddress &&
+		UndoAddressKind(link.address) != UndoKindOfRelation(chain->check->rel))
 		return fault(chain, "undo is not of the table's persistence");
 	return true;
 }
@@ -74,8 +78,7 @@ verify_header(ChainCheck *chain, const UndoRecordHeader *undo)
 		return fault(chain, psprintf("record belongs to block %u", undo->block));
 	if (shared != ((undo->flags & ZHEAP_RECORD_SHARED) != 0))
 		return fault(chain, "record belongs to another kind of chain");
-	if (shared ? FullTransactionIdFollows(undo->xid, cursor->link.xid) :
-		!FullTransactionIdEquals(undo->xid, cursor->link.xid))
+	if (!zheap_record_matches_link(record, cursor->link.xid))
 		return fault(chain, psprintf("record has transaction ID " UINT64_FORMAT ", but its link has " UINT64_FORMAT,
 									 U64FromFullTransactionId(undo->xid),
 									 U64FromFullTransactionId(cursor->link.xid)));
@@ -155,10 +158,13 @@ track_summaries(ChainCheck *chain, const ZHeapRecord *record)
 	ZHeapSummary summary;
 	OpenSummary *open;
 
+	foreach_ptr(OpenSummary, covering, chain->summaries)
+		covering->summary.count--;
+
 	while (chain->summaries != NIL)
 	{
 		open = llast(chain->summaries);
-		if (open->summary.depth != record->depth - 1)
+		if (open->summary.count > 0)
 			break;
 		if (memcmp(&open->summary.skip, &record->previous, sizeof(ZHeapLink)) != 0)
 			return fault(chain, psprintf("the summary at %" PRId64 " does not link past this record",
@@ -166,7 +172,7 @@ track_summaries(ChainCheck *chain, const ZHeapRecord *record)
 		chain->summaries = list_delete_last(chain->summaries);
 	}
 
-	if (zheap_get_summary(record, &summary))
+	if (zheap_get_summary(record, &summary) && summary.count > 0)
 	{
 		/* The record's bytes go when the next one is read. */
 		open = palloc_object(OpenSummary);

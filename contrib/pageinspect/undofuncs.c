@@ -12,7 +12,7 @@
  */
 #include "postgres.h"
 
-#include "access/undo_internal.h"
+#include "access/undo.h"
 #include "pageinspect.h"
 #include "utils/builtins.h"
 #include "utils/xid8.h"
@@ -140,6 +140,8 @@ zheap_undo_record(PG_FUNCTION_ARGS)
 		{UNDO_RECORD_SKIPS_WAL, "SKIPS_WAL"},
 		{ZHEAP_RECORD_SHARED, "SHARED"},
 		{ZHEAP_RECORD_RUN, "RUN"},
+		{ZHEAP_RECORD_HISTORY, "HISTORY"},
+		{ZHEAP_RECORD_ROSTER, "ROSTER"},
 		{0}
 	};
 	const ZHeapRecord *record = begin_with_record(fcinfo);

@@ -102,21 +102,23 @@ add_row_columns(InspectRow *row, const char *stored, int length)
 		{ZHEAP_HASEXTERNAL, "HASEXTERNAL"},
 		{ZHEAP_HASSLACK, "HASSLACK"},
 		{ZHEAP_SPECULATIVE, "SPECULATIVE"},
+		{1 << 24, "STAMPED"},
 		{0}
 	};
 	uint16		info = ZHeapRowGetInfo(stored);
-	int			natts = info & ZHEAP_NATTS_MASK;
-	int			start = zheap_row_data_offset(info);
+	ZHeapRowLayout layout = zheap_row_layout(stored, length);
+	int			natts = layout.natts;
+	int			start = layout.data_offset;
 	char		bits[ZHEAP_NATTS_MASK];
 
 	inspect_add(row, Int32GetDatum(ZHeapRowGetSlot(stored)));
 	inspect_add(row, Int32GetDatum(natts));
-	inspect_add_flags(row, ZHeapRowGetState(stored) << 16 | info, flags);
+	inspect_add_flags(row, ZHeapRowIsStamped(stored) << 24 | ZHeapRowGetState(stored) << 16 | info, flags);
 	if (start > length)
 		return;
 
 	for (int i = 0; i < natts; i++)
-		bits[i] = zheap_row_is_null(stored, info, i) ? '0' : '1';
+		bits[i] = zheap_row_is_null(layout.nulls, i) ? '0' : '1';
 	inspect_add_bytes(row, info & ZHEAP_HASNULL ? bits : NULL, natts);
 	inspect_add_bytes(row, stored + start, length - start);
 }

@@ -82,9 +82,9 @@ zheap_undo_chain(PG_FUNCTION_ARGS)
 static void
 add_values(InspectRow *row, TupleDesc desc, const char *version, int length)
 {
-	uint16		info = ZHeapRowGetInfo(version);
-	int			natts = info & ZHEAP_NATTS_MASK;
-	int			position = zheap_row_data_offset(info);
+	ZHeapRowLayout layout = zheap_row_layout(version, length);
+	int			natts = layout.natts;
+	int			position = layout.data_offset;
 	int			lower_bound = 1;
 	Datum		values[ZHEAP_NATTS_MASK];
 	bool		nulls[ZHEAP_NATTS_MASK];
@@ -96,7 +96,7 @@ add_values(InspectRow *row, TupleDesc desc, const char *version, int length)
 	{
 		int			size;
 
-		nulls[i] = zheap_row_is_null(version, info, i);
+		nulls[i] = zheap_row_is_null(layout.nulls, i);
 		if (nulls[i])
 			continue;
 		size = zheap_value_size(TupleDescCompactAttr(desc, i), version + position,

@@ -34,7 +34,9 @@ find_offsets(Buffer buffer, TransactionId oldest_xmin)
 {
 	Page		page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	ZHeapVision oldest = zheap_cutoff_vision(oldest_xmin);
+	ZHeapVision oldest = {
+		.cutoff = FullTransactionIdFromAllowableAt(ReadNextFullTransactionId(), oldest_xmin)
+	};
 	List	   *offsets = NIL;
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)

@@ -19,7 +19,7 @@
 #include "pg_upgrade.h"
 
 /* Stock PostgreSQL has none. */
-bool
+static bool
 cluster_has_undo(ClusterInfo *cluster)
 {
 	char		path[MAXPGPATH];
@@ -68,4 +68,27 @@ check_for_pending_rollbacks(ClusterInfo *cluster)
 	PQclear(res);
 	PQfinish(conn);
 	check_ok();
+}
+
+/* Catalog version 202506299 kept zeroes for zheap tables, and the dump restores them. */
+void
+set_missing_frozenxids(void)
+{
+	if (!cluster_has_undo(&old_cluster))
+		return;
+
+	for (int dbnum = 0; dbnum < old_cluster.dbarr.ndbs; dbnum++)
+	{
+		PGconn	   *conn = connectToServer(&new_cluster, old_cluster.dbarr.dbs[dbnum].db_name);
+
+		PQclear(executeQueryOrDie(conn, "SET default_transaction_read_only = off"));
+		PQclear(executeQueryOrDie(conn,
+								  "UPDATE pg_catalog.pg_class c "
+								  "SET relfrozenxid = d.datfrozenxid, relminmxid = d.datminmxid "
+								  "FROM pg_catalog.pg_database d, pg_catalog.pg_am a "
+								  "WHERE d.datname = pg_catalog.current_database() "
+								  "AND a.oid = c.relam AND c.relkind <> 'p' AND c.relfrozenxid = '0' "
+								  "AND a.amhandler = 'pg_catalog.zheap_tableam_handler'::pg_catalog.regproc"));
+		PQfinish(conn);
+	}
 }

@@ -14,7 +14,7 @@
 #ifndef UNDO_XLOG_H
 #define UNDO_XLOG_H
 
-#include "access/undo_format.h"
+#include "access/undo/ondisk.h"
 #include "access/xlogreader.h"
 #include "lib/stringinfo.h"
 

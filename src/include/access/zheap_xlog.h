@@ -23,8 +23,9 @@
 #define XLOG_ZHEAP_SETTLE		0x30
 #define XLOG_ZHEAP_VISIBLE		0x40
 #define XLOG_ZHEAP_LOGICAL		0x50
+#define XLOG_ZHEAP_CONFLICT		0x60
 
-/* Block ids.  All but LOGICAL have the table page. */
+/* Block ids.  All but LOGICAL and CONFLICT have the table page. */
 #define ZHEAP_BLOCK_TABLE		0
 #define ZHEAP_BLOCK_UNDO		1	/* and the next two */
 #define ZHEAP_BLOCK_MAP			4	/* the visibility map */
@@ -43,10 +44,12 @@ typedef struct xl_zheap_change
 
 #define XLZ_CHANGE_HAS_UNDO		0x01
 #define XLZ_CHANGE_LINK_ONLY	0x02	/* the rows already are as described */
+#define XLZ_CHANGE_HAS_LINK		0x04	/* the slot's new one precedes the
+										 * entries */
 
 /*
- * An undo record was taken back.  Its entries are the table block's data.  In
- * the shared chain the link stays, and the record is marked instead.
+ * An undo record was taken back.  Its entries are the table block's data.
+ * The record is marked, and unlinked unless it is in the shared chain.
  */
 typedef struct xl_zheap_revert
 {
@@ -86,6 +89,15 @@ typedef struct xl_zheap_visible
 {
 	FullTransactionId conflict_xid;
 } xl_zheap_visible;
+
+/* Snapshots that do not see this xid can no longer be served. */
+typedef struct xl_zheap_conflict
+{
+	FullTransactionId conflict_xid;
+	RelFileLocator locator;
+} xl_zheap_conflict;
+
+#define SizeOfZHeapConflict (offsetof(xl_zheap_conflict, locator) + sizeof(RelFileLocator))
 
 /* What logical decoding needs of a change.  Heap tuples follow, old first. */
 typedef enum ZHeapLogicalAction

@@ -117,16 +117,21 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 		memcpy(&segment, XLogRecGetData(record), sizeof(segment));
 		appendStringInfo(buf, "segment: %012" PRIX64, UndoSegmentNumber(segment));
 	}
-	else if (info == XLOG_UNDO_HORIZON && size >= sizeof(UndoMetaData))
+	else if (info == XLOG_UNDO_HORIZON && size >= SizeOfUndoMetaData(0) &&
+			 size <= sizeof(UndoMetaData))
 	{
 		UndoMetaData meta;
 
-		memcpy(&meta, XLogRecGetData(record), sizeof(meta));
+		memcpy(&meta, XLogRecGetData(record), size);
 		appendStringInfo(buf, "horizon: %u:%u, oldest segment: %012" PRIX64
 						 ", next segment: %012" PRIX64,
-						 EpochFromFullTransactionId(meta.horizon),
-						 XidFromFullTransactionId(meta.horizon),
+						 EpochFromFullTransactionId(meta.horizons.others),
+						 XidFromFullTransactionId(meta.horizons.others),
 						 meta.oldest_number, meta.next_number);
+		for (int i = 0; SizeOfUndoMetaData(i + 1) <= size; i++)
+			appendStringInfo(buf, ", in database %u: %u:%u", meta.horizons.laggards[i].database,
+							 EpochFromFullTransactionId(meta.horizons.laggards[i].xid),
+							 XidFromFullTransactionId(meta.horizons.laggards[i].xid));
 	}
 	else
 		appendStringInfoString(buf, "(malformed)");

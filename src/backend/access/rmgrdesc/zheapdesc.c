@@ -60,6 +60,12 @@ describe_change(StringInfo buf, XLogReaderState *record)
 	if (xlrec->flags & XLZ_CHANGE_LINK_ONLY)
 		appendStringInfoString(buf, ", history");
 
+	if (xlrec->flags & XLZ_CHANGE_HAS_LINK)
+	{
+		appendStringInfoString(buf, ", frozen");
+		data += Min(sizeof(ZHeapLink), end - data);
+	}
+
 	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
 	{
 		ParsedUndoAppend parsed;
@@ -137,6 +143,8 @@ fixed_size_of(uint8 info)
 			return sizeof(xl_zheap_visible);
 		case XLOG_ZHEAP_LOGICAL:
 			return SizeOfZHeapLogical;
+		case XLOG_ZHEAP_CONFLICT:
+			return SizeOfZHeapConflict;
 	}
 	return 0;
 }
@@ -178,6 +186,9 @@ zheap_desc(StringInfo buf, XLogReaderState *record)
 		case XLOG_ZHEAP_LOGICAL:
 			describe_logical(buf, record);
 			break;
+		case XLOG_ZHEAP_CONFLICT:
+			describe_conflict(buf, ((const xl_zheap_conflict *) data)->conflict_xid);
+			break;
 	}
 }
 
@@ -198,6 +209,8 @@ zheap_identify(uint8 info)
 			return "VISIBLE";
 		case XLOG_ZHEAP_LOGICAL:
 			return "LOGICAL";
+		case XLOG_ZHEAP_CONFLICT:
+			return "CONFLICT";
 	}
 	return NULL;
 }

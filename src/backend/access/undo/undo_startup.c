@@ -17,7 +17,7 @@
 
 #include <unistd.h>
 
-#include "access/undo_internal.h"
+#include "access/undo.h"
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
@@ -28,20 +28,22 @@ UndoShmemSize(void)
 {
 	Size		size = UndoPoolShmemSize();
 
-	size = add_size(size, UndoHorizonShmemSize());
+	size = add_size(size, UndoMetaShmemSize());
+	size = add_size(size, UndoSnapshotsShmemSize());
 	size = add_size(size, UndoVisitShmemSize());
 	size = add_size(size, UndoQueueShmemSize());
-	return add_size(size, UndoWorkerShmemSize());
+	return add_size(size, UndoStatusShmemSize());
 }
 
 void
 UndoShmemInit(void)
 {
 	UndoPoolShmemInit();
-	UndoHorizonShmemInit();
+	UndoMetaShmemInit();
+	UndoSnapshotsShmemInit();
 	UndoVisitShmemInit();
 	UndoQueueShmemInit();
-	UndoWorkerShmemInit();
+	UndoStatusShmemInit();
 }
 
 /* Remove the undo of tables that do not survive this start. */
@@ -66,21 +68,29 @@ remove_transient_files(void)
 	FreeDir(dir);
 }
 
-/* No xid that undo has yet to decide is older than the commit log. */
+/*
+ * No xid that undo has yet to decide is older than the commit log.  After pg_upgrade
+ * there is none at all: it has made sure that no rollback was pending, and no snapshot
+ * survives it.  So the old cluster's undo, of whatever format, is not needed.
+ */
 static void
 init_meta_block(Page page, BlockNumber block)
 {
+	FullTransactionId next = TransamVariables->nextXid;
 	UndoMetaData meta = {
-		.horizon = FullTransactionIdFromAllowableAt(TransamVariables->nextXid,
-													TransamVariables->oldestXid),
 		.next_number = UNDO_FIRST_NUMBER,
 		.oldest_number = UNDO_FIRST_NUMBER
 	};
 
-	UndoInitPage(page);
+	UndoHorizonsInit(&meta.horizons, IsBinaryUpgrade ? next :
+					 FullTransactionIdFromAllowableAt(next, TransamVariables->oldestXid));
 	if (block == 0)
-		memcpy(page + UNDO_PAGE_START, &meta, sizeof(meta));
-	((PageHeader) page)->pd_lower += block == 0 ? sizeof(meta) : sizeof(UndoLedgerData);
+		UndoFormatMetaPage(page, &meta);
+	else
+	{
+		UndoInitPage(page);
+		((PageHeader) page)->pd_lower += sizeof(UndoLedgerData);
+	}
 	PageSetChecksumInplace(page, block);
 }
 
@@ -158,6 +168,8 @@ StartupUndo(void)
 	remove_transient_files();
 	prepare_meta_file(UNDO_PERMANENT, IsBootstrapProcessingMode());
 	prepare_meta_file(UNDO_UNLOGGED, IsBootstrapProcessingMode() || InRecovery);
+	if (InRecovery)
+		UndoLedgerStartRedo();
 }
 
 /* Transactions behind the horizon would pass for committed as they begin. */
@@ -181,9 +193,14 @@ FinishUndoRecovery(void)
 {
 	int			count;
 	UndoSegment *segments = UndoListExpectedSegments(&count);
-	uint64		next_number = UndoGetMeta(NULL).next_number;
+	UndoMetaData meta;
+	uint64		next_number;
 
-	check_horizon(UndoGetMeta(NULL).horizon);
+	UndoLedgerEndRedo();
+	UndoGetMeta(&meta);
+	check_horizon(meta.horizons.others);
+
+	next_number = meta.next_number;
 	if (count > 0)
 		next_number = Max(next_number,
 						  UndoNumberAfter(UndoSegmentNumber(segments[count - 1])));

@@ -13,7 +13,7 @@
 #include "postgres.h"
 
 #include "access/bufmask.h"
-#include "access/undo_internal.h"
+#include "access/undo.h"
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "access/xlogutils.h"
@@ -29,21 +29,33 @@ redo_append(XLogReaderState *record)
 	pfree(undo);
 }
 
-/* Are we at the limit, with segments that the primary has discarded? */
-static bool
-standby_must_discard(const UndoMetaData *meta)
+/* With no queries to wait for, discard at once. */
+static void
+discard_now(XLogReaderState *record, UndoSegment segment)
 {
+	/* After a restart, queries must not begin before this is replayed. */
+	XLogFlush(record->EndRecPtr);
+	UndoRemoveSegment(segment);
+}
+
+/* At the limit, the discard worker has waited for our queries long enough. */
+static void
+end_queries_if_full(void)
+{
+	RelFileLocator every_database = {0};
+	UndoMetaData meta;
 	int			count;
-	UndoSegment *segments;
-	bool		result;
 
 	if (undo_max_size < 0)
-		return false;
-	segments = UndoListSegments(&count);
-	result = count > 0 && count >= undo_max_size &&
-		UndoSegmentNumber(segments[0]) < meta->oldest_number;
-	pfree(segments);
-	return result;
+		return;
+	pfree(UndoListSegments(&count));
+	if (count < undo_max_size)
+		return;
+
+	UndoGetMeta(&meta);
+	FullTransactionIdRetreat(&meta.horizons.others);
+	ResolveRecoveryConflictWithSnapshotFullXid(meta.horizons.others, false, every_database);
+	UndoRequestRound();
 }
 
 static void
@@ -52,25 +64,22 @@ redo_horizon(XLogReaderState *record)
 	UndoMetaData meta;
 
 	UndoRedoMeta(record);
-	meta = UndoGetMeta(NULL);
+	if (HotStandbyActive())
+		return;
 
-	if (!HotStandbyActive())
-	{
-		/* With no queries to wait for, discard at once. */
-		XLogFlush(record->EndRecPtr);
-		UndoAdvanceFrozenBefore(meta.horizon);
-		UndoRemoveSegmentsBefore(meta.oldest_number);
-	}
-	else if (standby_must_discard(&meta))
-	{
-		RelFileLocator every_database = {0};
+	UndoGetMeta(&meta);
+	UndoAdvanceFrozen(&meta.horizons);
+}
 
-		/* The discard worker has waited for our queries long enough. */
-		FullTransactionIdRetreat(&meta.horizon);
-		ResolveRecoveryConflictWithSnapshotFullXid(meta.horizon, false,
-												   every_database);
-		UndoWakeDiscardWorker();
-	}
+static void
+redo_strike(XLogReaderState *record)
+{
+	UndoSegment segment = UndoRedoLedger(record, false);
+
+	if (HotStandbyActive())
+		end_queries_if_full();
+	else
+		discard_now(record, segment);
 }
 
 void
@@ -90,8 +99,10 @@ undo_redo(XLogReaderState *record)
 			redo_horizon(record);
 			break;
 		case XLOG_UNDO_ENTER:
+			UndoRedoLedger(record, true);
+			break;
 		case XLOG_UNDO_STRIKE:
-			UndoRedoLedger(record, info == XLOG_UNDO_ENTER);
+			redo_strike(record);
 			break;
 		default:
 			elog(PANIC, "undo_redo: unknown op code %u", info);

@@ -17,7 +17,6 @@ SUBDIRS = format maintenance mvcc read write
 OBJS = \
 	zheap_decode.o \
 	zheap_handler.o \
-	zheap_options.o \
 	zheap_xlog.o
 
 include $(top_srcdir)/src/backend/common.mk

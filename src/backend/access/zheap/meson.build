@@ -3,7 +3,6 @@
 backend_sources += files(
   'zheap_decode.c',
   'zheap_handler.c',
-  'zheap_options.c',
   'zheap_xlog.c',
 )
 

@@ -26,6 +26,14 @@ zheap_slot_callbacks(Relation rel)
 	return &TTSOpsZHeap;
 }
 
+static void
+zheap_set_new_filelocator(Relation rel, const RelFileLocator *locator, char persistence,
+						  TransactionId *freeze_xid, MultiXactId *min_multi)
+{
+	GetHeapamTableAmRoutine()->relation_set_new_filelocator(rel, locator, persistence,
+															freeze_xid, min_multi);
+}
+
 static bool
 zheap_needs_toast_table(Relation rel)
 {
@@ -91,9 +99,28 @@ const TableAmRoutine zheap_methods = {
 	.relation_estimate_size = zheap_estimate_size,
 };
 
+static const TableAmExtension zheap_extension = {
+	.flags = TABLE_AM_UPDATES_IN_PLACE | TABLE_AM_OWN_PAGE_FORMAT | TABLE_AM_NEEDS_NO_FREEZING,
+
+	.fetch_scanned = zheap_refetch_row,
+	.fetch_as_of = zheap_fetch_as_of,
+	.fetch_replaced = zheap_fetch_replaced,
+	.tuple_update = zheap_tuple_update_extended,
+
+	.slot_complete = zheap_slot_find_xmin,
+	.slot_note_locked = zheap_slot_note_locked,
+	.slot_get_cmax = zheap_slot_get_cmax,
+
+	.begin_insert_batch = zheap_begin_insert_batch,
+	.begin_change_batch = zheap_begin_change_batch,
+
+	.define_options = zheap_define_options,
+};
+
 Datum
 zheap_tableam_handler(PG_FUNCTION_ARGS)
 {
+	RegisterTableAmExtension(&zheap_methods, &zheap_extension);
 	PG_RETURN_POINTER(&zheap_methods);
 }
 

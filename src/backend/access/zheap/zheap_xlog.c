@@ -127,13 +127,19 @@ redo_change(XLogReaderState *record)
 	else
 		read_page(record, &target);
 
+	if (xlrec->flags & XLZ_CHANGE_HAS_LINK)
+	{
+		memcpy(&change.link, change.entries, sizeof(ZHeapLink));
+		change.entries += sizeof(ZHeapLink);
+		change.entries_size -= sizeof(ZHeapLink);
+	}
 	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
 	{
 		ZHeapRecord *undo = (ZHeapRecord *) space.data;
+
 		change.link.address = UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, change.entries,
 											 change.entries_size, &undo->undo);
-		change.link.xid = xlrec->slot == ZHEAP_SHARED_SLOT ?
-			FullTransactionIdNewer(undo->undo.xid, undo->previous.xid) : undo->undo.xid;
+		change.link.xid = FullTransactionIdNewer(undo->undo.xid, undo->previous.xid);
 		change.entries = undo->entries;
 		change.entries_size = xlrec->flags & XLZ_CHANGE_LINK_ONLY ? 0 : undo->entries_size;
 	}
@@ -174,10 +180,10 @@ redo_revert(XLogReaderState *record)
 }
 
 static void
-resolve_conflict(const RedoPage *target, FullTransactionId xid)
+resolve_conflict(RelFileLocator locator, FullTransactionId xid)
 {
 	if (InHotStandby && FullTransactionIdIsNormal(xid))
-		ResolveRecoveryConflictWithSnapshotFullXid(xid, false, target->locator);
+		ResolveRecoveryConflictWithSnapshotFullXid(xid, false, locator);
 }
 
 static void
@@ -188,7 +194,7 @@ redo_prune(XLogReaderState *record)
 	Size		size;
 
 	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapPrune);
-	resolve_conflict(&target, xlrec.conflict_xid);
+	resolve_conflict(target.locator, xlrec.conflict_xid);
 	read_page_if_present(record, &target);
 	if (target.page != NULL)
 		zheap_apply_prune(target.page, &xlrec,
@@ -214,12 +220,20 @@ redo_visible(XLogReaderState *record)
 	const xl_zheap_visible *xlrec = (xl_zheap_visible *) XLogRecGetData(record);
 	RedoPage	target = identify_page(record);
 
-	resolve_conflict(&target, xlrec->conflict_xid);
+	resolve_conflict(target.locator, xlrec->conflict_xid);
 	read_page(record, &target);
 	if (target.page != NULL)
 		PageSetAllVisible(target.page);
 	redo_map(record, &target, true);
 	release_page(record, &target, BLCKSZ);
+}
+
+static void
+redo_conflict(XLogReaderState *record)
+{
+	const xl_zheap_conflict *xlrec = (xl_zheap_conflict *) XLogRecGetData(record);
+
+	resolve_conflict(xlrec->locator, xlrec->conflict_xid);
 }
 
 void
@@ -243,6 +257,9 @@ zheap_redo(XLogReaderState *record)
 			break;
 		case XLOG_ZHEAP_VISIBLE:
 			redo_visible(record);
+			break;
+		case XLOG_ZHEAP_CONFLICT:
+			redo_conflict(record);
 			break;
 		case XLOG_ZHEAP_LOGICAL:
 			break;

@@ -16,10 +16,12 @@
 
 #include <sys/stat.h>
 
-#include "access/undo_internal.h"
+#include "access/undo.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -67,6 +69,39 @@ file_size(UndoSegment segment)
 	return stat(UndoSegmentPath(segment).str, &st) == 0 ? st.st_size : -1;
 }
 
+/* A file of some backend's temporary undo. */
+typedef struct UndoTempFile
+{
+	char	   *path;
+	uint64		number;
+	int			pid;
+	int64		size;
+} UndoTempFile;
+
+static List *
+list_temp_segments(void)
+{
+	DIR		   *dir = AllocateDir(UNDO_DIRECTORY);
+	const struct dirent *entry;
+	List	   *segments = NIL;
+
+	while ((entry = ReadDir(dir, UNDO_DIRECTORY)) != NULL)
+	{
+		UndoTempFile segment = {psprintf("%s/%s", UNDO_DIRECTORY, entry->d_name)};
+		ProcNumber	owner;
+		struct stat st;
+
+		if (sscanf(entry->d_name, "t%d_%" SCNx64, &owner, &segment.number) != 2 ||
+			owner < 0 || owner >= MaxBackends || stat(segment.path, &st) != 0)
+			continue;
+		segment.pid = GetPGProcByNumber(owner)->pid;
+		segment.size = st.st_size;
+		segments = lappend(segments, memcpy(palloc_object(UndoTempFile), &segment, sizeof(segment)));
+	}
+	FreeDir(dir);
+	return segments;
+}
+
 static void
 put_holder(ResultRow *row, bool any_undo)
 {
@@ -91,7 +126,7 @@ put_holder(ResultRow *row, bool any_undo)
 	put(row, Int32GetDatum(holder.pid), holder.kind == UNDO_HOLDER_PROCESS);
 	put(row, CStringGetTextDatum(holder.name),
 		holder.name[0] != '\0' || holder.kind == UNDO_HOLDER_PREPARED);
-	put(row, TimestampTzGetDatum(UndoHorizonSince()),
+	put(row, TimestampTzGetDatum(UndoGetObstacles().since),
 		held && (may_see_all() || (OidIsValid(holder.role) &&
 								   has_privs_of_role(GetUserId(), holder.role))));
 }
@@ -101,6 +136,9 @@ pg_stat_get_undo(PG_FUNCTION_ARGS)
 {
 	int			count;
 	const UndoSegment *segments = UndoListSegments(&count);
+	List	   *temp_files = list_temp_segments();
+	UndoObstacles obstacles = UndoGetObstacles();
+	UndoMetaData meta;
 	ResultRow	row = {0};
 	int64		bytes = 0;
 	uint64		written;
@@ -113,14 +151,17 @@ pg_stat_get_undo(PG_FUNCTION_ARGS)
 
 		bytes += Max(size, 0);
 	}
+	foreach_ptr(UndoTempFile, file, temp_files)
+		bytes += file->size;
 	UndoPoolTotals(&written, &discarded);
+	UndoGetMeta(&meta);
 
-	put(&row, Int64GetDatum(count), true);
+	put(&row, Int64GetDatum(count + list_length(temp_files)), true);
 	put(&row, Int64GetDatum(bytes), true);
 	put(&row, Int64GetDatum(written), true);
 	put(&row, Int64GetDatum(discarded), true);
-	put(&row, FullTransactionIdGetDatum(UndoGetMeta(NULL).horizon), true);
-	put_holder(&row, count > 0 || UndoGetDamagedSegment() != 0);
+	put(&row, FullTransactionIdGetDatum(UndoHorizonOf(&meta.horizons, obstacles.database)), true);
+	put_holder(&row, count > 0 || obstacles.damaged != 0);
 	emit(fcinfo, &row);
 	return (Datum) 0;
 }
@@ -130,7 +171,7 @@ pg_stat_get_undo_logs(PG_FUNCTION_ARGS)
 {
 	int			count;
 	const UndoSegment *segments = UndoListSegments(&count);
-	const UndoPoolSnapshot *pool = UndoPoolInspect(InvalidFullTransactionId);
+	const UndoPoolSnapshot *pool = UndoPoolInspect(NULL);
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < count; i++)
@@ -152,6 +193,19 @@ pg_stat_get_undo_logs(PG_FUNCTION_ARGS)
 		put(&row, Int32GetDatum(pid), pid != 0);
 		emit(fcinfo, &row);
 	}
+
+	foreach_ptr(UndoTempFile, file, list_temp_segments())
+	{
+		ResultRow	row = {0};
+
+		put(&row, Int64GetDatum(file->number), true);
+		put(&row, CStringGetTextDatum(file->path), true);
+		put(&row, CStringGetTextDatum("temporary"), true);
+		put(&row, Int64GetDatum(file->size), true);
+		put(&row, CStringGetTextDatum("active"), true);
+		put(&row, Int32GetDatum(file->pid), file->pid != 0);
+		emit(fcinfo, &row);
+	}
 	return (Datum) 0;
 }
 
@@ -160,7 +214,7 @@ pg_stat_get_progress_rollback(PG_FUNCTION_ARGS)
 {
 	UndoRollbackProgress *rollbacks = palloc_array(UndoRollbackProgress,
 												   UNDO_MAX_REPORTED_ROLLBACKS);
-	int			count = UndoQueueGetProgress(rollbacks);
+	int			count = UndoGetRollbacks(rollbacks);
 	bool		allowed = may_see_all();
 
 	InitMaterializedSRF(fcinfo, 0);

@@ -34,6 +34,7 @@ zheap_xid_is_mine(FullTransactionId xid)
 typedef struct ZHeapSummary
 {
 	ZHeapLink	skip;			/* leads past the records summarized */
+	uint32		count;			/* of those */
 	uint32		depth;			/* of the record that it leads to; 0 if
 								 * another transaction's */
 	int			size;			/* of each bitmap */
@@ -41,7 +42,7 @@ typedef struct ZHeapSummary
 	const bits8 *locked;
 } ZHeapSummary;
 
-#define ZHEAP_MAX_SUMMARY_SIZE	(sizeof(ZHeapLink) + 2 * ZHEAP_OFFSET_SET_SIZE)
+#define ZHEAP_MAX_SUMMARY_SIZE	(SizeOfZHeapSummaryHeader + 2 * ZHEAP_OFFSET_SET_SIZE)
 
 /* A position in a chain.  It guards against damage that would loop. */
 typedef struct ZHeapCursor
@@ -62,7 +63,9 @@ extern const ZHeapRecord *zheap_cursor_next_shared(ZHeapCursor *cursor,
 												   UndoAddress *address);
 extern bool zheap_record_is_sound(const UndoRecordHeader *undo);
 extern bool zheap_get_summary(const ZHeapRecord *record, ZHeapSummary *summary);
-extern int	zheap_summarize(Buffer buffer, int slot, uint32 depth, char *target);
+extern int	zheap_summarize(Buffer buffer, int slot, uint16 position, char *target);
+extern int	zheap_roster_offset(const ZHeapRecord *record);
+extern bool zheap_record_matches_link(const ZHeapRecord *record, FullTransactionId xid);
 pg_noreturn extern void zheap_report_bad_record(UndoAddress address);
 
 static inline bool
@@ -97,6 +100,35 @@ zheap_next_entry(ZHeapEntries *entries, ZHeapEntry *entry)
 		zheap_report_bad_record(entries->address);
 	return true;
 }
+
+/* zheap_roster.c */
+
+/* Records of one xid in the shared chain, which may be unfinished. */
+typedef struct ZHeapTenant
+{
+	FullTransactionId xid;
+	TransactionId top_xid;
+	UndoAddress address;		/* of the record that tells of them */
+	uint32		distance;		/* to the oldest of them; the head's is 1 */
+	bool		from_roster;
+	bool		changes;		/* rows; or else "locks" has the entries */
+	ZHeapEntries locks;			/* lasts until the next tenant is read */
+} ZHeapTenant;
+
+/* Goes through the tenants, newest first.  One xid may come many times. */
+typedef struct ZHeapTenants
+{
+	ZHeapCursor cursor;
+	UndoReader	reader;
+	uint32		nrecords;		/* read so far */
+	UndoAddress address;		/* of the last one */
+	const char *roster;			/* what is left of its roster, if it has one */
+	const char *roster_end;
+} ZHeapTenants;
+
+extern void zheap_tenants_begin(ZHeapTenants *tenants, Buffer buffer);
+extern bool zheap_tenants_next(ZHeapTenants *tenants, ZHeapTenant *tenant);
+extern void zheap_tenants_end(ZHeapTenants *tenants);
 
 /* zheap_walk.c */
 
@@ -192,6 +224,7 @@ extern void zheap_walk_begin(ZHeapWalk *walk, Buffer buffer,
 							 const ZHeapVision *vision, OffsetNumber first,
 							 OffsetNumber last, ZHeapLink *origins);
 extern void zheap_walk_add(ZHeapWalk *walk, OffsetNumber offset, int slot);
+extern void zheap_walk_resume(ZHeapWalk *walk, OffsetNumber offset, int slot, ZHeapLink link);
 extern void zheap_walk_drop(ZHeapWalk *walk, OffsetNumber offset);
 extern bool zheap_walk_next(ZHeapWalk *walk, ZHeapStep *step);
 extern void zheap_walk_end(ZHeapWalk *walk);

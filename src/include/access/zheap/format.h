@@ -40,19 +40,37 @@ typedef struct ZHeapRowBuffer
 	char		data[BLCKSZ];
 } ZHeapRowBuffer;
 
-/* Where the values start.  May lie past the end of a damaged row. */
-static inline int
-zheap_row_data_offset(uint16 info)
+/* Where the parts of a row are. */
+typedef struct ZHeapRowLayout
 {
-	return ZHEAP_ROW_HEADER_SIZE +
-		(info & ZHEAP_HASNULL ? ((info & ZHEAP_NATTS_MASK) + 7) / 8 : 0);
+	int			natts;
+	const char *nulls;			/* the bitmap, or NULL */
+	int			data_offset;	/* past the row's end if it is damaged */
+} ZHeapRowLayout;
+
+static inline ZHeapRowLayout
+zheap_row_layout(const char *row, int length)
+{
+	uint16		info = ZHeapRowGetInfo(row);
+	ZHeapRowLayout layout = {info & ZHEAP_NATTS_MASK, NULL, ZHEAP_ROW_HEADER_SIZE};
+
+	if (unlikely(layout.natts == ZHEAP_NATTS_STAMPED))
+	{
+		layout.natts = ZHeapRowGetStamp(row, length) & ZHEAP_NATTS_MASK;
+		layout.data_offset += ZHEAP_STAMP_SIZE;
+	}
+	if (info & ZHEAP_HASNULL)
+	{
+		layout.nulls = row + layout.data_offset;
+		layout.data_offset += (layout.natts + 7) / 8;
+	}
+	return layout;
 }
 
 static inline bool
-zheap_row_is_null(const char *row, uint16 info, int index)
+zheap_row_is_null(const char *nulls, int index)
 {
-	return (info & ZHEAP_HASNULL) &&
-		!(row[ZHEAP_ROW_HEADER_SIZE + index / 8] & 1 << (index % 8));
+	return nulls != NULL && !(nulls[index / 8] & 1 << (index % 8));
 }
 
 extern int	zheap_long_value_size(const CompactAttribute *attribute,
@@ -72,6 +90,7 @@ zheap_value_size(const CompactAttribute *attribute, const char *value, int avail
 
 extern int	zheap_form_row(TupleDesc desc, const Datum *values,
 						   const bool *isnull, char *row, int limit);
+extern int	zheap_stamp_row(char *row, int length, FullTransactionId xid);
 extern bool zheap_row_is_sound(TupleDesc desc, const char *row, int length);
 extern bool zheap_row_find_changes(TupleDesc desc, const char *row, int length,
 								   const Datum *values, const bool *isnull,
@@ -101,6 +120,12 @@ extern int	zheap_unsplice_row(const char *row, int length,
 							   const ZHeapEntry *entry, char *result);
 
 /* zheap_page.c */
+static inline bool
+zheap_format_is_known(uint8 version)
+{
+	return version >= ZHEAP_OLDEST_FORMAT_VERSION && version <= ZHEAP_FORMAT_VERSION;
+}
+
 extern void zheap_page_init(Page page, int last_slot);
 extern bool zheap_page_has_layout(const PageData *page);
 extern bool zheap_page_is_sound(const PageData *page);
@@ -151,7 +176,7 @@ extern void zheap_page_take_stock(Page page);
 typedef struct ZHeapChange
 {
 	int			slot;
-	ZHeapLink	link;			/* its address is invalid if there is no undo */
+	ZHeapLink	link;			/* the slot's new one; all zeroes to keep it */
 	TransactionId xid;
 	const char *entries;
 	int			entries_size;

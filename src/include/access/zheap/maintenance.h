@@ -45,9 +45,6 @@ extern void zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation 
 								   double *tups_recently_dead);
 
 /* zheap_storage.c */
-extern void zheap_set_new_filelocator(Relation rel, const RelFileLocator *locator,
-									  char persistence, TransactionId *freeze_xid,
-									  MultiXactId *min_multi);
 extern void zheap_nontransactional_truncate(Relation rel);
 extern void zheap_copy_data(Relation rel, const RelFileLocator *locator);
 
@@ -56,6 +53,6 @@ extern void zheap_estimate_size(Relation rel, int32 *attr_widths, BlockNumber *p
 								double *tuples, double *allvisfrac);
 
 /* zheap_visit.c */
-extern bool zheap_visit_page(Relation rel, BlockNumber block, UndoTask task);
+extern UndoVisitResult zheap_visit_page(Relation rel, BlockNumber block, UndoTask task);
 
 #endif							/* ZHEAP_MAINTENANCE_H */

@@ -26,8 +26,9 @@
  */
 typedef struct ZHeapVersion
 {
-	ZHeapLink	origin;			/* an invalid address means frozen */
-	bool		resolved;		/* "origin" is the very record, and cmin set */
+	ZHeapLink	origin;			/* once resolved, a frozen link has no address */
+	bool		resolved;		/* the search is done, and cmin set */
+	bool		is_new;			/* we made it, and have not read it back */
 	CommandId	cmin;
 	TransactionId xmax;			/* who replaced or locked it, if we noticed */
 	CommandId	cmax;			/* invalid for a lock */
@@ -39,7 +40,7 @@ zheap_version_start(ZHeapVersion *version, const PageData *page, int slot)
 	static const ZHeapLink frozen = {{0}};
 
 	version->origin = slot == ZHEAP_NO_SLOT ? frozen : *ZHeapPageGetLink(page, slot);
-	version->resolved = false;
+	version->resolved = version->is_new = false;
 	version->xmax = InvalidTransactionId;
 }
 
@@ -72,6 +73,9 @@ zheap_reading_exists(const ZHeapReading *reading)
 extern bool zheap_read_row(Buffer buffer, OffsetNumber offset,
 						   const ZHeapVision *vision, ZHeapRowBuffer *scratch,
 						   ZHeapReading *reading);
+extern bool zheap_reading_start(ZHeapReading *reading, Buffer buffer, OffsetNumber offset);
+extern void zheap_reading_take_back(ZHeapReading *reading, const ZHeapStep *step,
+									ZHeapRowBuffer *scratch);
 extern int	zheap_undo_step(const ZHeapStep *step, char *row, int length);
 extern void zheap_version_note_step(ZHeapVersion *version, const ZHeapStep *step);
 extern bool zheap_last_change(Buffer buffer, OffsetNumber offset, ZHeapStep *step);
@@ -86,17 +90,28 @@ typedef struct ZHeapTrail
 extern void zheap_check_move(ZHeapTrail *trail, Relation rel, Buffer buffer,
 							 const ItemPointerData *new_tid);
 
-/* In a tuple lock's offset, bits that tell versions apart. */
-#define ZHEAP_LOCK_HAS_HASH		0x8000
-#define ZHEAP_LOCK_HASH_MASK	0x7800
+/* zheap_bookmark.c */
+extern bool zheap_read_own_past(Relation rel, Buffer buffer, OffsetNumber offset,
+								CommandId cid, ZHeapRowBuffer *scratch,
+								ZHeapReading *reading);
 
-/* These need no page. */
-extern ItemPointerData zheap_version_tid(const ItemPointerData *tid, const char *row,
-										 int length);
-
-/* zheap_origin.c */
+/* zheap_origin.c: these need no page */
 extern void zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid);
 extern bool zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid);
+
+extern TransactionId zheap_version_xmin(ZHeapVersion *version, const ItemPointerData *tid,
+										const char *row, int length);
+
+/* Are these two resolved versions of a row sure to be the same? */
+static inline bool
+zheap_same_origin(ZHeapLink a, ZHeapLink b)
+{
+	return a.address == b.address && FullTransactionIdEquals(a.xid, b.xid);
+}
+
+/* zheap_removable.c */
+extern ZHeapVision zheap_removable_vision(Relation rel, bool exact);
+extern bool zheap_death_is_durable(Relation rel, Buffer buffer, const ZHeapReading *reading);
 
 /* zheap_locker.c */
 
@@ -155,6 +170,8 @@ extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 							 const OffsetNumber *offsets, int noffsets);
 
 /* zheap_predicate.c */
+extern void zheap_predicate_lock(Relation rel, Snapshot snapshot, const ItemPointerData *tid,
+								 const char *row, int length, ZHeapVersion *version);
 extern void zheap_check_conflict_in(Relation rel, const ItemPointerData *tid,
 									const char *row, int length);
 extern void zheap_check_conflict_out(Relation rel, Snapshot snapshot,
@@ -176,10 +193,11 @@ typedef struct ZHeapHistory
 	List	   *versions;		/* newest first; NIL if nobody can see any */
 	bool		removed;
 	ZHeapStep	removal;
+	FullTransactionId newest_seen;	/* whoever sees this needs no other
+									 * version */
 } ZHeapHistory;
 
 extern void zheap_read_history(Buffer buffer, OffsetNumber offset,
 							   const ZHeapVision *removable, ZHeapHistory *history);
-extern ZHeapVision zheap_cutoff_vision(TransactionId oldest_xmin);
 
 #endif							/* ZHEAP_MVCC_H */

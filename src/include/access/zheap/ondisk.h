@@ -15,11 +15,17 @@
 #ifndef ZHEAP_ONDISK_H
 #define ZHEAP_ONDISK_H
 
-#include "access/undo_format.h"
+#include "access/undo/ondisk.h"
 #include "nodes/lockoptions.h"
 #include "storage/itemptr.h"
 
-#define ZHEAP_FORMAT_VERSION	1
+/*
+ * Format 2 only gives meanings to bits and values that format 1 left unused.
+ * So a page of format 1 needs no room to become one of format 2, which it does
+ * with its next change.
+ */
+#define ZHEAP_FORMAT_VERSION		2
+#define ZHEAP_OLDEST_FORMAT_VERSION 1
 
 /* Nothing in a row or an entry is aligned. */
 static inline uint16
@@ -40,10 +46,10 @@ zheap_store16(char *target, uint16 value)
 /*
  * Rows
  *
- * A state byte, a 16-bit info word, a null bitmap if there are nulls, and the
- * values without padding.  The line pointer gives the space allocated, which
- * may end in slack: bytes that the row has given up, the last one or two of
- * which say how many.
+ * A state byte, a 16-bit info word, perhaps a stamp, a null bitmap if there are
+ * nulls, and the values without padding.  The line pointer gives the space
+ * allocated, which may end in slack: bytes that the row has given up, the last
+ * one or two of which say how many.
  */
 #define ZHEAP_ROW_HEADER_SIZE	3
 
@@ -52,7 +58,7 @@ zheap_store16(char *target, uint16 value)
 #define ZHEAP_DELETED			0x40
 #define ZHEAP_LOCKED			0x80	/* there may be lockers */
 
-/* the info word; 0x8000 is spare */
+/* the info word; 0x8000 is kept for rows whose keys change in place */
 #define ZHEAP_NATTS_MASK		0x07FF
 #define ZHEAP_HASNULL			0x0800
 #define ZHEAP_HASEXTERNAL		0x1000
@@ -61,6 +67,15 @@ zheap_store16(char *target, uint16 value)
 
 /* These bits, like the state byte, do not belong to a version of the row. */
 #define ZHEAP_INFO_STATE		(ZHEAP_HASSLACK | ZHEAP_SPECULATIVE)
+
+/*
+ * A stamp keeps the xid that made the version for when its undo is gone.  It is
+ * announced by a number of attributes that no table can have, and is a 64-bit
+ * word: the true number (11 bits), spare bits (5), and the xid (48).
+ */
+#define ZHEAP_NATTS_STAMPED		ZHEAP_NATTS_MASK
+#define ZHEAP_STAMP_SIZE		((int) sizeof(uint64))
+#define ZHEAP_STAMP_XID_SHIFT	16
 
 static inline uint8
 ZHeapRowGetState(const char *row)
@@ -84,6 +99,30 @@ static inline void
 ZHeapRowSetInfo(char *row, uint16 info)
 {
 	zheap_store16(row + 1, info);
+}
+
+static inline bool
+ZHeapRowIsStamped(const char *row)
+{
+	return (ZHeapRowGetInfo(row) & ZHEAP_NATTS_MASK) == ZHEAP_NATTS_STAMPED;
+}
+
+/* 0 if the row has none, or is too short for it. */
+static inline uint64
+ZHeapRowGetStamp(const char *row, int length)
+{
+	uint64		stamp = 0;
+
+	if (ZHeapRowIsStamped(row) && length >= ZHEAP_ROW_HEADER_SIZE + ZHEAP_STAMP_SIZE)
+		memcpy(&stamp, row + ZHEAP_ROW_HEADER_SIZE, sizeof(stamp));
+	return stamp;
+}
+
+/* Invalid if the row has no stamp. */
+static inline FullTransactionId
+ZHeapRowGetStampedXid(const char *row, int length)
+{
+	return FullTransactionIdFromU64(ZHeapRowGetStamp(row, length) >> ZHEAP_STAMP_XID_SHIFT);
 }
 
 static inline bool
@@ -122,8 +161,8 @@ ZHeapRowGetLength(const char *row, int allocated)
  */
 typedef struct ZHeapLink
 {
-	FullTransactionId xid;		/* in the shared chain, the highest so far */
-	UndoAddress address;		/* invalid if the chain is empty */
+	FullTransactionId xid;		/* the highest in the chain so far */
+	UndoAddress address;		/* invalid if the chain has no records */
 } ZHeapLink;
 
 typedef struct ZHeapPageMeta
@@ -138,7 +177,9 @@ typedef struct ZHeapPageMeta
 #define ZHEAP_PAGE_HAS_DEAD		0x02	/* LP_DEAD line pointers */
 #define ZHEAP_PAGE_HAS_UNUSED	0x04
 
-#define ZHEAP_NO_SLOT			0	/* of a row that was born frozen */
+/* 0xF0 is kept for counting changes that were logged without an image. */
+
+#define ZHEAP_NO_SLOT			0	/* of a row that format 1 stored frozen */
 #define ZHEAP_SHARED_SLOT		1
 #define ZHEAP_FIRST_SLOT		2
 #define ZHEAP_LAST_SLOT			ZHEAP_SLOT_MASK
@@ -183,7 +224,7 @@ ZHeapPageGetLastSlot(const PageData *page)
  * Undo records
  *
  * One record describes what one command did to one page: this header, entries
- * for the rows, and in some records a summary.
+ * for the rows, and in some records a summary, a roster, or both.
  */
 typedef struct ZHeapRecord
 {
@@ -198,6 +239,7 @@ typedef struct ZHeapRecord
 	 * may be unfinished.
 	 */
 	uint32		depth;
+	uint16		position;		/* counts the chain's records, and wraps */
 	uint16		entries_size;
 	char		entries[FLEXIBLE_ARRAY_MEMBER];
 } ZHeapRecord;
@@ -207,13 +249,38 @@ typedef struct ZHeapRecord
 /* in undo.flags */
 #define ZHEAP_RECORD_SHARED		0x10	/* is in the shared chain */
 #define ZHEAP_RECORD_RUN		0x20	/* ends with ZHEAP_ENTRY_RUN */
+#define ZHEAP_RECORD_HISTORY	0x40	/* was copied by a rewrite */
+#define ZHEAP_RECORD_ROSTER		0x80	/* ends with a roster */
 
 /*
- * A record of an ordinary chain whose depth is a multiple of this has a
- * summary: a link, then two bitmaps of equal size, of the offsets changed and
- * those locked by the records between it and the link.
+ * A record whose position is a multiple of this has a summary of some records
+ * behind it: this header, then two bitmaps, of the offsets that they change and
+ * those that they lock.
  */
 #define ZHEAP_SUMMARY_INTERVAL	16
+
+typedef struct ZHeapSummaryHeader
+{
+	ZHeapLink	skip;			/* leads past those records */
+	uint16		count;			/* how many they are */
+	uint16		size;			/* of each bitmap */
+} ZHeapSummaryHeader;
+
+#define SizeOfZHeapSummaryHeader (offsetof(ZHeapSummaryHeader, size) + sizeof(uint16))
+
+/*
+ * A roster stands for all the unfinished records behind its own.  It fills the
+ * rest of the record with these headers, each followed by lock entries.
+ */
+typedef struct ZHeapRosterItem
+{
+	FullTransactionId xid;
+	TransactionId top_xid;
+	uint32		distance;		/* to the oldest record meant; 1 is the next */
+	uint16		locks_size;		/* 0 if the records change rows */
+} ZHeapRosterItem;
+
+#define SizeOfZHeapRosterItem	(offsetof(ZHeapRosterItem, locks_size) + sizeof(uint16))
 
 /*
  * An entry starts with a 16-bit word: offset (11 bits), kind (3), lock mode

@@ -16,6 +16,7 @@
 #include "access/skey.h"
 #include "access/tableam.h"
 #include "access/zheap/slot.h"
+#include "storage/bufmgr.h"
 #include "storage/read_stream.h"
 
 /* zheap_scan.c */
@@ -102,6 +103,21 @@ extern bool zheap_scan_analyze_next_tuple(TableScanDesc desc, TransactionId olde
 										  TupleTableSlot *slot);
 
 /* zheap_fetch.c */
+/* The buffer manager would take an invalid TID's block for a call to extend. */
+static inline BlockNumber
+zheap_block_of(const ItemPointerData *tid)
+{
+	if (unlikely(ItemPointerGetBlockNumberNoCheck(tid) == InvalidBlockNumber))
+		elog(ERROR, "invalid TID for a zheap row");
+	return ItemPointerGetBlockNumberNoCheck(tid);
+}
+
+static inline Buffer
+zheap_pin_page_of(Relation rel, const ItemPointerData *tid)
+{
+	return ReadBuffer(rel, zheap_block_of(tid));
+}
+
 pg_noreturn extern void zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid);
 extern bool zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
 							 Snapshot snapshot, TupleTableSlot *slot, bool *all_dead);

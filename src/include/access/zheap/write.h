@@ -12,10 +12,64 @@
 #ifndef ZHEAP_WRITE_H
 #define ZHEAP_WRITE_H
 
+#include "access/commit_ts.h"
 #include "access/heapam.h"
+#include "access/tablebatch.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
 #include "storage/lmgr.h"
+
+/* zheap_options.c */
+
+/* What "WITH (...)" says beyond heap's parameters. */
+typedef struct ZHeapOptions
+{
+	int32		vl_len_;
+	int			transaction_slots;
+	bool		exact_xmin;
+} ZHeapOptions;
+
+extern void zheap_define_options(struct local_relopts *options);
+
+/*
+ * Does every version get a stamp?  Commit timestamps and replication origins are
+ * looked up by xmin, so whoever tracks them needs the true one.
+ */
+static inline bool
+zheap_stamps_all_rows(Relation rel)
+{
+	const ZHeapOptions *options = RelationGetTableAmOptions(rel);
+
+	return track_commit_timestamp || (options != NULL && options->exact_xmin);
+}
+
+/* zheap_place.c */
+
+/* What is left of a record after the longest entry and a summary. */
+#define ZHEAP_MAX_ROSTER_SIZE \
+	((int) (UNDO_MAX_RECORD_SIZE - SizeOfZHeapRecord - BLCKSZ - ZHEAP_MAX_SUMMARY_SIZE))
+
+/* Where a new record goes. */
+typedef struct ZHeapPlace
+{
+	int			slot;			/* one past the last means a new slot */
+	uint32		depth;
+	uint16		position;
+	bool		after_own_run;	/* the head is a run of this same command */
+	bool		needs_stamps;	/* on new versions, to keep invariant 8 */
+	int			roster_size;	/* -1 for none */
+	char		roster[ZHEAP_MAX_ROSTER_SIZE];
+} ZHeapPlace;
+
+extern void zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer,
+							   CommandId cid, int reserve);
+extern void zheap_choose_passive_place(ZHeapPlace *place, Relation rel, Buffer buffer,
+									   bool history);
+extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
+
+/* zheap_share.c */
+extern bool zheap_has_shared_changes(Buffer buffer);
+extern void zheap_survey_shared(ZHeapPlace *place, Relation rel, Buffer buffer);
 
 /* zheap_edit.c */
 
@@ -37,8 +91,10 @@ typedef struct ZHeapEdit
 	Page		page;
 	BlockNumber block;
 	bool		locked;
+	bool		may_need_undo;
 
-	int			slot;
+	ZHeapPlace	place;
+	FullTransactionId frozen_xid;	/* of rows that are stored without undo */
 	bool		has_undo;
 	bool		link_only;
 	bool		extends_run;	/* the chain's head may stand for our run */
@@ -64,19 +120,20 @@ zheap_edit_record(const ZHeapEdit *edit)
 	return (ZHeapRecord *) edit->undo.data;
 }
 
-extern void zheap_edit_open(ZHeapEdit *edit, Relation rel);
+extern void zheap_edit_open(ZHeapEdit *edit, Relation rel, bool may_need_undo);
 extern void zheap_edit_pin(ZHeapEdit *edit, BlockNumber block,
 						   BufferAccessStrategy strategy);
 extern void zheap_edit_lock(ZHeapEdit *edit, BlockNumber block);
 extern void zheap_edit_unlock(ZHeapEdit *edit);
 extern void zheap_edit_close(ZHeapEdit *edit);
 extern void zheap_edit_commit(ZHeapEdit *edit);
+extern void zheap_log_conflict(Relation rel, FullTransactionId newest_seen);
 extern void zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
 
 /* zheap_entry.c */
 
 extern void zheap_edit_begin(ZHeapEdit *edit, CommandId cid, int reserve);
-extern void zheap_edit_begin_bare(ZHeapEdit *edit, int slot);
+extern void zheap_edit_begin_frozen(ZHeapEdit *edit, FullTransactionId xid);
 extern void zheap_edit_begin_passive(ZHeapEdit *edit, FullTransactionId xid,
 									 TransactionId top_xid, CommandId cid,
 									 bool history);
@@ -100,24 +157,10 @@ extern int	zheap_prune_page(Relation rel, Buffer buffer,
 extern void zheap_prune_for_room(Relation rel, Buffer buffer);
 extern int	zheap_free_dead(Relation rel, Buffer buffer,
 							const OffsetNumber *offsets, int noffsets);
+
 /* zheap_map.c */
 extern bool zheap_mark_visible(Relation rel, Buffer buffer, Buffer map,
 							   const ZHeapVision *removable);
-
-/* zheap_place.c */
-
-/* Where a new record goes. */
-typedef struct ZHeapPlace
-{
-	int			slot;			/* one past the last means a new slot */
-	uint32		depth;
-	bool		after_own_run;	/* the head is a run of this same command */
-} ZHeapPlace;
-
-extern ZHeapPlace zheap_choose_place(Relation rel, Buffer buffer, CommandId cid,
-									 int reserve);
-extern uint32 zheap_shared_depth(Buffer buffer);
-extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
 
 /* zheap_space.c */
 
@@ -166,7 +209,8 @@ typedef struct ZHeapInsertion
 	int			options;		/* TABLE_INSERT_* */
 	BulkInsertState bistate;
 	const uint32 *token;		/* if speculative */
-	int			frozen_slot;	/* with TABLE_INSERT_FROZEN */
+	FullTransactionId frozen_xid;	/* with TABLE_INSERT_FROZEN, if not ours */
+	FullTransactionId stamp;	/* for a rewrite to keep */
 } ZHeapInsertion;
 
 extern void zheap_insert_rows(Relation rel, ZHeapNewRow *rows, int nrows,
@@ -188,6 +232,13 @@ extern void zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot,
 extern void zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots,
 							   CommandId cid, int options,
 							   struct BulkInsertStateData *bistate);
+
+/* zheap_queue.c */
+extern Size ZHeapShmemSize(void);
+extern void ZHeapShmemInit(void);
+extern bool zheap_choose_queue(Relation rel, const ItemPointerData *tid, ZHeapLink origin,
+							   ItemPointer queue);
+extern void zheap_forget_queue(void);
 
 /* zheap_claim.c */
 
@@ -240,6 +291,11 @@ extern TM_Result zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlo
 									bool wait, TM_FailureData *tmfd,
 									LockTupleMode *lockmode,
 									TU_UpdateIndexes *update_indexes);
+extern TM_Result zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
+											 CommandId cid, Snapshot snapshot, Snapshot crosscheck,
+											 bool wait, TM_FailureData *tmfd,
+											 LockTupleMode *lockmode,
+											 TU_UpdateIndexes *update_indexes, int options);
 extern TM_Result zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid,
 									Snapshot snapshot, Snapshot crosscheck, bool wait,
 									TM_FailureData *tmfd, bool changing_partition);
@@ -253,28 +309,12 @@ extern void zheap_log_logical(Relation rel, ZHeapLogicalAction action,
 							  const char *new_row, int new_length);
 
 /* zheap_load.c */
-
-typedef struct ZHeapLoader ZHeapLoader;
-
-extern ZHeapLoader *zheap_loader_begin(Relation rel, CommandId cid, int options,
-									   BulkInsertState bistate);
-extern void zheap_loader_add(ZHeapLoader *loader, TupleTableSlot *slot);
-extern void zheap_loader_flush(ZHeapLoader *loader);
-extern void zheap_loader_end(ZHeapLoader *loader);
+extern TableBatch *zheap_begin_insert_batch(Relation rel, CommandId cid, int options,
+											BulkInsertState bistate);
+extern ZHeapInsertion *zheap_batch_insertion(TableBatch *batch);
 
 /* zheap_batch.c */
-
-typedef struct ZHeapBatch ZHeapBatch;
-
-/* Do one row the ordinary way.  For a delete, there is no new row. */
-typedef void (*ZHeapBatchFallback) (void *arg, ItemPointer tid, TupleTableSlot *new_row);
-
-extern ZHeapBatch *zheap_batch_begin(Relation rel, Snapshot snapshot, CommandId cid,
-									 ZHeapBatchFallback fallback, void *arg);
-extern bool zheap_batch_admits(ZHeapBatch *batch, TupleTableSlot *old_row);
-extern bool zheap_batch_add(ZHeapBatch *batch, TupleTableSlot *old_row,
-							TupleTableSlot *new_row);
-extern void zheap_batch_flush(ZHeapBatch *batch);
-extern uint64 zheap_batch_end(ZHeapBatch *batch);
+extern TableBatch *zheap_begin_change_batch(Relation rel, Snapshot snapshot, CommandId cid,
+											TableBatchFallback fallback, void *arg);
 
 #endif							/* ZHEAP_WRITE_H */

@@ -19,7 +19,7 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/undo_internal.h"
+#include "access/undo.h"
 #include "access/zheap.h"
 #include "access/zheap/mvcc.h"
 #include "commands/vacuum.h"

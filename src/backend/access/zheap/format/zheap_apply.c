@@ -131,9 +131,10 @@ zheap_apply_change(Page page, const ZHeapChange *change)
 
 	if (change->slot > ZHeapPageGetLastSlot(page))
 		zheap_page_add_slot(page);
-	if (change->link.address != InvalidUndoAddress)
+	if (FullTransactionIdIsValid(change->link.xid))
 		*ZHeapPageGetLink(page, change->slot) = change->link;
 	ZHeapPageGetMeta(page)->sequence = zheap_next_sequence(page);
+	ZHeapPageGetMeta(page)->version = ZHEAP_FORMAT_VERSION;
 
 	while (next < end)
 	{

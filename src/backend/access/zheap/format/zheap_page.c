@@ -50,7 +50,7 @@ zheap_page_is_sound(const PageData *page)
 	const PageHeaderData *header = (const PageHeaderData *) page;
 
 	return zheap_page_has_layout(page) &&
-		ZHeapPageGetMeta(page)->version == ZHEAP_FORMAT_VERSION &&
+		zheap_format_is_known(ZHeapPageGetMeta(page)->version) &&
 		header->pd_lower >= SizeOfPageHeaderData &&
 		header->pd_lower <= header->pd_upper &&
 		header->pd_upper + ZHeapPageGetMeta(page)->holes <= header->pd_special &&
@@ -140,14 +140,14 @@ zheap_check_page(Buffer buffer)
 		(PageIsNew(page) && ((PageHeader) page)->pd_lower == 0))
 		return;
 
-	if (zheap_page_has_layout(page) && version != ZHEAP_FORMAT_VERSION)
+	if (zheap_page_has_layout(page) && !zheap_format_is_known(version))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("block %u of relation \"%s\" has unsupported zheap format version %u",
 						BufferGetBlockNumber(buffer), path_of_buffer(buffer).str,
 						version),
-				 errdetail("This server supports zheap format version %d.",
-						   ZHEAP_FORMAT_VERSION)));
+				 errdetail("This server supports zheap format versions %d to %d.",
+						   ZHEAP_OLDEST_FORMAT_VERSION, ZHEAP_FORMAT_VERSION)));
 	zheap_report_corruption(buffer, _("The page header is invalid."));
 }
 

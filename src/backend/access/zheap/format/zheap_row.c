@@ -141,7 +141,7 @@ zheap_form_row(TupleDesc desc, const Datum *values, const bool *isnull,
 
 	for (int i = 0; i < natts; i++)
 		info |= isnull[i] ? ZHEAP_HASNULL : 0;
-	length = zheap_row_data_offset(info);
+	length = ZHEAP_ROW_HEADER_SIZE + (info & ZHEAP_HASNULL ? BITMAPLEN(natts) : 0);
 	if (length > limit)
 		return -1;
 	if (info & ZHEAP_HASNULL)
@@ -170,13 +170,35 @@ zheap_form_row(TupleDesc desc, const Datum *values, const bool *isnull,
 	return length;
 }
 
+/*
+ * Stamp a row that has just been formed, in a buffer with room for any row, and
+ * return its new length.  The very longest rows are left as they are.
+ */
+int
+zheap_stamp_row(char *row, int length, FullTransactionId xid)
+{
+	uint16		info = ZHeapRowGetInfo(row);
+	uint64		stamp = U64FromFullTransactionId(xid) << ZHEAP_STAMP_XID_SHIFT |
+		(info & ZHEAP_NATTS_MASK);
+	char	   *rest = row + ZHEAP_ROW_HEADER_SIZE;
+
+	Assert(FullTransactionIdIsNormal(xid));
+	if (ZHeapRowIsStamped(row) || length + ZHEAP_STAMP_SIZE > ZHEAP_MAX_ROW_SIZE)
+		return length;
+
+	memmove(rest + ZHEAP_STAMP_SIZE, rest, length - ZHEAP_ROW_HEADER_SIZE);
+	memcpy(rest, &stamp, sizeof(stamp));
+	ZHeapRowSetInfo(row, info | ZHEAP_NATTS_STAMPED);
+	return length + ZHEAP_STAMP_SIZE;
+}
+
 /* Do the values fill the row exactly? */
 bool
 zheap_row_is_sound(TupleDesc desc, const char *row, int length)
 {
-	uint16		info = ZHeapRowGetInfo(row);
-	int			natts = info & ZHEAP_NATTS_MASK;
-	int			position = zheap_row_data_offset(info);
+	ZHeapRowLayout layout = zheap_row_layout(row, length);
+	int			natts = layout.natts;
+	int			position = layout.data_offset;
 
 	if (natts > desc->natts || position > length)
 		return false;
@@ -184,7 +206,7 @@ zheap_row_is_sound(TupleDesc desc, const char *row, int length)
 	{
 		int			size;
 
-		if (zheap_row_is_null(row, info, i))
+		if (zheap_row_is_null(layout.nulls, i))
 			continue;
 		size = zheap_value_size(TupleDescCompactAttr(desc, i), row + position,
 								length - position);
@@ -247,9 +269,9 @@ zheap_row_find_changes(TupleDesc desc, const char *row, int length,
 					   const Datum *values, const bool *isnull,
 					   const uint8 *roles, int nroles, uint8 *changed)
 {
-	uint16		info = ZHeapRowGetInfo(row);
-	int			natts = info & ZHEAP_NATTS_MASK;
-	int			position = zheap_row_data_offset(info);
+	ZHeapRowLayout layout = zheap_row_layout(row, length);
+	int			natts = layout.natts;
+	int			position = layout.data_offset;
 
 	*changed = 0;
 	if (position > length)
@@ -262,7 +284,7 @@ zheap_row_find_changes(TupleDesc desc, const char *row, int length,
 
 		if (i >= natts)
 			same = !roles[i] || is_missing_value(desc, i, values[i], isnull[i]);
-		else if (zheap_row_is_null(row, info, i))
+		else if (zheap_row_is_null(layout.nulls, i))
 			same = isnull[i];
 		else
 		{

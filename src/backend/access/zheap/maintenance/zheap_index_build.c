@@ -57,6 +57,7 @@ typedef struct IndexBuild
 	ZHeapScan	scan;
 	bool		all_versions;
 	ZHeapVision removable;
+	FullTransactionId newest_seen;	/* by that, in the pages so far */
 	IndexBuildCallback callback;
 	void	   *callback_state;
 } IndexBuild;
@@ -140,6 +141,7 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 		}
 	}
 	zheap_walk_end(&walk);
+	build->newest_seen = FullTransactionIdNewer(build->newest_seen, walk.newest_seen);
 	return found;
 }
 
@@ -169,6 +171,7 @@ collect_extras(IndexBuild *build, Buffer buffer)
 			continue;
 		}
 		zheap_read_history(buffer, offset, &build->removable, &history);
+		build->newest_seen = FullTransactionIdNewer(build->newest_seen, history.newest_seen);
 		foreach_ptr(ZHeapPastVersion, version, history.versions)
 			extras = add_extra(extras, offset, version->row, version->length);
 	}
@@ -287,7 +290,7 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	double		reltuples;
 
 	if (!info->ii_Concurrent)
-		build.removable = zheap_cutoff_vision(GetOldestNonRemovableTransactionId(rel));
+		build.removable = zheap_removable_vision(rel, true);
 	if (desc == NULL)
 	{
 		if (info->ii_Concurrent)
@@ -302,6 +305,13 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	begin_keys(&build.keys, rel, info);
 	reltuples = index_all_pages(&build, progress);
 	end_keys(&build.keys);
+
+	/*
+	 * A standby can tell when an index is new to it, but not when a summary
+	 * is.
+	 */
+	if (anyvisible)
+		zheap_log_conflict(rel, build.newest_seen);
 
 	table_endscan(desc);
 	if (registered != NULL)

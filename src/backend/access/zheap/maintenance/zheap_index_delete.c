@@ -97,7 +97,7 @@ judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
 			FullTransactionId *conflict)
 {
 	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(&group->entries->tid));
-	ZHeapVision removable = {.removable = GlobalVisTestFor(rel)};
+	ZHeapVision removable = zheap_removable_vision(rel, false);
 	int			freed = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);

@@ -24,9 +24,13 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 #include "utils/tuplesort.h"
 
-/* In the sort, marks a tuple whose row has a past to fetch again. */
+/*
+ * In the sort, marks a tuple whose row has a past to fetch again.  Its xmax and
+ * xmin hold the two halves of its stamp.
+ */
 #define TUPLE_HAS_PAST	HEAP_UPDATED
 
 typedef struct RowMapping
@@ -46,8 +50,9 @@ typedef struct Rewrite
 	Relation	old_rel;
 	Relation	new_rel;
 	ZHeapVision removable;
-	ZHeapLoader *loader;		/* for rows without a past */
-	ZHeapInsertion how;			/* for the others */
+	FullTransactionId newest_seen;	/* by that, in the rows so far */
+	TableBatch *loader;			/* for rows without a past */
+	ZHeapInsertion *how;		/* the loader's, and for the others */
 	TupleTableSlot *slot;
 	Tuplesortstate *sort;
 	Buffer		buffer;			/* the old page read last */
@@ -84,10 +89,20 @@ count_written(Rewrite *rewrite)
 }
 
 static void
-write_frozen(Rewrite *rewrite)
+write_frozen(Rewrite *rewrite, FullTransactionId stamp)
 {
-	zheap_loader_add(rewrite->loader, reformed_row(rewrite));
+	rewrite->how->stamp = stamp;
+	table_batch_add(rewrite->loader, NULL, reformed_row(rewrite));
 	count_written(rewrite);
+}
+
+/* The true xmin to store with a version, if it is known and wanted. */
+static FullTransactionId
+stamp_of(const Rewrite *rewrite, const ZHeapPastVersion *version)
+{
+	if (version->recent && zheap_stamps_all_rows(rewrite->new_rel))
+		return version->step.link.xid;
+	return ZHeapRowGetStampedXid(version->row, version->length);
 }
 
 static void
@@ -114,7 +129,7 @@ write_step(Rewrite *rewrite, const ItemPointerData *tid, const ZHeapStep *step,
 	};
 
 	CHECK_FOR_INTERRUPTS();
-	zheap_edit_open(&edit, rewrite->new_rel);
+	zheap_edit_open(&edit, rewrite->new_rel, true);
 	zheap_edit_lock(&edit, ItemPointerGetBlockNumber(tid));
 	zheap_edit_begin_passive(&edit, step->link.xid, step->top_xid, step->cid, true);
 	if (before != NULL)
@@ -137,8 +152,8 @@ insert_newest(Rewrite *rewrite, const ZHeapHistory *history)
 	if (history->removed)
 		buffer.data[0] |= ZHEAP_DELETED;
 
-	zheap_loader_flush(rewrite->loader);
-	zheap_insert_rows(rewrite->new_rel, &row, 1, &rewrite->how);
+	table_batch_flush(rewrite->loader);
+	zheap_insert_rows(rewrite->new_rel, &row, 1, rewrite->how);
 	return row.tid;
 }
 
@@ -174,8 +189,9 @@ write_with_past(Rewrite *rewrite, const ItemPointerData *old_tid, ZHeapHistory *
 		ZHeapRowBuffer buffer;
 
 		load_version(rewrite, old_tid, version);
+		rewrite->how->stamp = stamp_of(rewrite, version);
 		version->length = zheap_prepare_insert(rewrite->new_rel, reformed_row(rewrite),
-											   &rewrite->how, buffer.data);
+											   rewrite->how, buffer.data);
 		version->row = memcpy(palloc(version->length), buffer.data, version->length);
 	}
 	tid = insert_newest(rewrite, history);
@@ -227,6 +243,7 @@ read_row(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
 	found = zheap_get_row(rewrite->buffer, offset, &length) != NULL;
 	zheap_read_history(rewrite->buffer, offset, &rewrite->removable, history);
 	LockBuffer(rewrite->buffer, BUFFER_LOCK_UNLOCK);
+	rewrite->newest_seen = FullTransactionIdNewer(rewrite->newest_seen, history->newest_seen);
 	return found;
 }
 
@@ -235,6 +252,7 @@ keep_row(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
 {
 	const ZHeapPastVersion *newest = linitial(history->versions);
 	bool		has_past = history->removed || newest->recent;
+	FullTransactionId stamp = stamp_of(rewrite, newest);
 
 	rewrite->rows_recently_dead += history->removed;
 	pgstat_progress_update_param(PROGRESS_CLUSTER_HEAP_TUPLES_SCANNED, ++rewrite->rows_kept);
@@ -246,12 +264,14 @@ keep_row(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
 
 		if (has_past)
 			tuple->t_data->t_infomask |= TUPLE_HAS_PAST;
+		HeapTupleHeaderSetXmin(tuple->t_data, XidFromFullTransactionId(stamp));
+		HeapTupleHeaderSetXmax(tuple->t_data, EpochFromFullTransactionId(stamp));
 		tuplesort_putheaptuple(rewrite->sort, tuple);
 	}
 	else if (has_past)
 		write_with_past(rewrite, tid, history);
 	else
-		write_frozen(rewrite);
+		write_frozen(rewrite, stamp);
 }
 
 static MemoryContext
@@ -344,13 +364,34 @@ write_sorted(Rewrite *rewrite)
 		if (!(tuple->t_data->t_infomask & TUPLE_HAS_PAST))
 		{
 			ExecForceStoreHeapTuple(tuple, rewrite->slot, false);
-			write_frozen(rewrite);
+			write_frozen(rewrite,
+						 FullTransactionIdFromEpochAndXid(HeapTupleHeaderGetRawXmax(tuple->t_data),
+														  HeapTupleHeaderGetRawXmin(tuple->t_data)));
 		}
 		else if (read_row(rewrite, &tuple->t_self, &history) && history.versions != NIL)
 			write_with_past(rewrite, &tuple->t_self, &history);
 		MemoryContextSwitchTo(context);
 	}
 	tuplesort_end(rewrite->sort);
+}
+
+/*
+ * An xid that shares our fate, for the copied rows to show as their xmin.  Our own
+ * was assigned before we had the lock, so a row's true one may be higher.
+ */
+static FullTransactionId
+assign_fresh_xid(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	FullTransactionId xid;
+
+	BeginInternalSubTransaction(NULL);
+	xid = GetCurrentFullTransactionId();
+	ReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return xid;
 }
 
 void
@@ -362,6 +403,7 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "zheap rewrite",
 												  ALLOCSET_DEFAULT_SIZES);
 	Rewrite    *rewrite = MemoryContextAllocZero(context, sizeof(Rewrite));
+	BulkInsertState bistate = GetBulkInsertState();
 	HASHCTL		ctl = {
 		.keysize = sizeof(ItemPointerData),
 		.entrysize = sizeof(RowMapping),
@@ -370,12 +412,12 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 
 	rewrite->old_rel = old_rel;
 	rewrite->new_rel = new_rel;
-	rewrite->removable = zheap_cutoff_vision(oldest_xmin);
-	rewrite->how.options = TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM | TABLE_INSERT_NO_LOGICAL;
-	rewrite->how.frozen_slot = ZHEAP_SHARED_SLOT;
-	rewrite->how.bistate = GetBulkInsertState();
-	rewrite->loader = zheap_loader_begin(new_rel, FirstCommandId, rewrite->how.options,
-										 rewrite->how.bistate);
+	rewrite->removable = zheap_removable_vision(old_rel, true);
+	rewrite->loader = zheap_begin_insert_batch(new_rel, FirstCommandId,
+											   TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM |
+											   TABLE_INSERT_NO_LOGICAL, bistate);
+	rewrite->how = zheap_batch_insertion(rewrite->loader);
+	rewrite->how->frozen_xid = assign_fresh_xid();
 	rewrite->slot = table_slot_create(old_rel, NULL);
 	rewrite->context = context;
 	rewrite->row_context = AllocSetContextCreate(context, "zheap rewrite row",
@@ -392,8 +434,9 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 		copy_in_block_order(rewrite);
 	if (use_sort)
 		write_sorted(rewrite);
-	zheap_loader_end(rewrite->loader);
+	table_end_batch(rewrite->loader);
 	write_moves(rewrite);
+	zheap_log_conflict(old_rel, rewrite->newest_seen);
 
 	*num_tuples = rewrite->rows_kept;
 	*tups_vacuumed = rewrite->rows_vacuumed;
@@ -402,6 +445,6 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 	if (BufferIsValid(rewrite->buffer))
 		ReleaseBuffer(rewrite->buffer);
 	ExecDropSingleTupleTableSlot(rewrite->slot);
-	FreeBulkInsertState(rewrite->how.bistate);
+	FreeBulkInsertState(bistate);
 	MemoryContextDelete(context);
 }

@@ -12,35 +12,16 @@
  */
 #include "postgres.h"
 
-#include "access/multixact.h"
 #include "access/zheap/maintenance.h"
 #include "catalog/storage.h"
 
-/* Pages hold 64-bit xids and no MultiXacts, so there is nothing to freeze. */
-void
-zheap_set_new_filelocator(Relation rel, const RelFileLocator *locator, char persistence,
-						  TransactionId *freeze_xid, MultiXactId *min_multi)
-{
-	GetHeapamTableAmRoutine()->relation_set_new_filelocator(rel, locator, persistence,
-															freeze_xid, min_multi);
-	*freeze_xid = InvalidTransactionId;
-	*min_multi = InvalidMultiXactId;
-}
-
-void
-zheap_nontransactional_truncate(Relation rel)
-{
-	RelationTruncate(rel, 0);
-}
-
-/* Undo names the old file, so nobody would roll back in the copy. */
-void
-zheap_copy_data(Relation rel, const RelFileLocator *locator)
+/* The caller's lock on the table must keep all writers out. */
+static void
+revert_all_pages(Relation rel)
 {
 	TableScanDesc scan = table_beginscan_strat(rel, SnapshotAny, 0, NULL, true, false);
 	Buffer		buffer;
 
-	UndoKeepWorkersFrom(rel->rd_locator);
 	while (BufferIsValid(buffer = zheap_scan_next_buffer((ZHeapScan) scan, ForwardScanDirection)))
 	{
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -50,6 +31,26 @@ zheap_copy_data(Relation rel, const RelFileLocator *locator)
 		UnlockReleaseBuffer(buffer);
 	}
 	table_endscan(scan);
+}
 
+/*
+ * The table is temporary, or its file is new in this subtransaction.  In the latter
+ * case workers would wait for the blocks that our aborted subtransactions changed
+ * (undo's invariant J).
+ */
+void
+zheap_nontransactional_truncate(Relation rel)
+{
+	if (UndoSubxactAborted && !RelationUsesLocalBuffers(rel))
+		revert_all_pages(rel);
+	RelationTruncate(rel, 0);
+}
+
+/* Undo names the old file, so nobody would roll back in the copy. */
+void
+zheap_copy_data(Relation rel, const RelFileLocator *locator)
+{
+	UndoKeepWorkersFrom(rel->rd_locator);
+	revert_all_pages(rel);
 	GetHeapamTableAmRoutine()->relation_copy_data(rel, locator);
 }

@@ -61,9 +61,13 @@ is_empty(Relation rel, BlockNumber block, BufferAccessStrategy strategy)
 	bool		empty;
 
 	/* Unused line pointers are never last, and dead ones may be indexed. */
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	zheap_check_page(buffer);
 	empty = PageGetMaxOffsetNumber(BufferGetPage(buffer)) == 0;
+
+	/* An aborted lock outlives its row, and must not outlive the block. */
+	if (empty && !PageIsNew(BufferGetPage(buffer)))
+		zheap_revert_page(rel, buffer, false);
 	UnlockReleaseBuffer(buffer);
 	return empty;
 }

@@ -466,7 +466,7 @@ zheap_vacuum(Relation rel, VacuumParams *params, BufferAccessStrategy strategy)
 	VacuumFailsafeActive = false;
 	vac_open_indexes(rel, RowExclusiveLock, &vacuum.nindexes, &vacuum.indexes);
 	vacuum.index_stats = palloc0_array(IndexBulkDeleteResult *, vacuum.nindexes);
-	vacuum.removable = zheap_cutoff_vision(GetOldestNonRemovableTransactionId(rel));
+	vacuum.removable = zheap_removable_vision(rel, true);
 	vacuum.nblocks = remaining = RelationGetNumberOfBlocks(rel);
 	zheap_view_init(&vacuum.view);
 	open_dead_items(&vacuum);
@@ -486,7 +486,8 @@ zheap_vacuum(Relation rel, VacuumParams *params, BufferAccessStrategy strategy)
 	visibilitymap_count(rel, &all_visible, NULL);
 	all_visible = Min(all_visible, remaining);
 	vac_update_relstats(rel, remaining, reltuples, all_visible, all_visible,
-						vacuum.nindexes > 0, InvalidTransactionId, InvalidMultiXactId,
+						vacuum.nindexes > 0, XidFromFullTransactionId(vacuum.removable.cutoff),
+						GetOldestMultiXactId(),
 						NULL, NULL, false);
 	pgstat_report_vacuum(RelationGetRelid(rel), false, Max(reltuples, 0),
 						 vacuum.rows_dead - vacuum.items_freed, start);

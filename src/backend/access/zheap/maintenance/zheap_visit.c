@@ -44,7 +44,7 @@ room_after_commit(Buffer buffer)
 static int
 tidy_page(Relation rel, Buffer buffer, UndoTask task)
 {
-	ZHeapVision removable = {.cutoff = UndoCleanupCutoff};
+	ZHeapVision removable = zheap_removable_vision(rel, true);
 	Page		page = BufferGetPage(buffer);
 	int			before = zheap_page_free_bytes(page);
 	bool		temp = RelationUsesLocalBuffers(rel);
@@ -63,29 +63,31 @@ tidy_page(Relation rel, Buffer buffer, UndoTask task)
 		zheap_page_room_for_row(page) : 0;
 }
 
-/* Returns whether UNDO_TASK_PROBE found aborted changes. */
-bool
+/*
+ * Our UndoVisitCallback.  A page that has never held a row shows nothing: it may
+ * have been zeroed, or its file's number may have passed to another relation.
+ */
+UndoVisitResult
 zheap_visit_page(Relation rel, BlockNumber block, UndoTask task)
 {
 	Buffer		buffer = ReadBuffer(rel, block);
 	Page		page = BufferGetPage(buffer);
-	bool		found = false;
+	UndoVisitResult result = UNDO_VISIT_NO_PAGE;
 	int			room = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-
-	/* The file's number may have passed to a relation of another kind. */
-	if (zheap_page_has_layout(page))
+	if (zheap_page_has_layout(page) && ZHeapPageGetMeta(page)->sequence != 0)
 	{
 		zheap_check_page(buffer);
-		if (task == UNDO_TASK_PROBE)
-			found = zheap_page_has_aborted(buffer);
-		else
+		result = UNDO_VISIT_DONE;
+		if (task != UNDO_TASK_PROBE)
 			room = tidy_page(rel, buffer, task);
+		else if (zheap_page_has_aborted(buffer))
+			result = UNDO_VISIT_OWED;
 	}
 	UnlockReleaseBuffer(buffer);
 
 	if (room > 0)
 		AnnouncePageWithFreeSpace(rel, block, room);
-	return found;
+	return result;
 }

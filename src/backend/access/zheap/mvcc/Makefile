@@ -13,11 +13,14 @@ top_builddir = ../../../../..
 include $(top_builddir)/src/Makefile.global
 
 OBJS = \
+	zheap_bookmark.o \
 	zheap_chain.o \
 	zheap_history.o \
 	zheap_locker.o \
 	zheap_origin.o \
 	zheap_predicate.o \
+	zheap_removable.o \
+	zheap_roster.o \
 	zheap_version.o \
 	zheap_view.o \
 	zheap_walk.o

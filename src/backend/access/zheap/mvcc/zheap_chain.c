@@ -3,12 +3,12 @@
  * zheap_chain.c
  *	  Follows a chain of undo records, and summarizes long stretches of one.
  *
- * A transaction that changes one page often would make every look at the
- * page's other rows slow.  So every 16th record that it puts in an ordinary
- * chain says which rows the records before it name, and links past them.  The
- * record at depth d covers as many as d's lowest set bit, as in a Fenwick tree:
+ * A row that changes often would make every look at its neighbors slow.  So every
+ * 16th record of a chain says which rows the records before it name, and links
+ * past them.  The record at position p covers as many as p's lowest set bit,
+ * itself included, as in a Fenwick tree:
  *
- *	depth	16	32	48	64	80	96
+ *	position	16	32	48	64	80	96
  *	links to	0	0	32	0	64	64
  *
  * A walk thus needs O(log n) reads to pass records that do not concern it.
@@ -34,32 +34,57 @@ zheap_report_bad_record(UndoAddress address)
 								  UndoAddressOffset(address)));
 }
 
-static int
-summary_size_of(const ZHeapRecord *record)
-{
-	return record->undo.size - (int) SizeOfZHeapRecord - record->entries_size;
-}
-
 static bool
 has_summary(const ZHeapRecord *record)
 {
-	return record->depth % ZHEAP_SUMMARY_INTERVAL == 0 &&
-		!(record->undo.flags & ZHEAP_RECORD_SHARED);
+	return record->position % ZHEAP_SUMMARY_INTERVAL == 0;
 }
 
+static ZHeapSummaryHeader
+summary_header_of(const ZHeapRecord *record)
+{
+	ZHeapSummaryHeader header;
+
+	memcpy(&header, record->entries + record->entries_size, SizeOfZHeapSummaryHeader);
+	return header;
+}
+
+/* Where a sound record's entries and summary end, and any roster begins. */
+int
+zheap_roster_offset(const ZHeapRecord *record)
+{
+	int			offset = SizeOfZHeapRecord + record->entries_size;
+
+	if (has_summary(record))
+		offset += SizeOfZHeapSummaryHeader + 2 * summary_header_of(record).size;
+	return offset;
+}
+
+/* Do the record's parts fill it exactly?  Entries are checked as they are read. */
 bool
 zheap_record_is_sound(const UndoRecordHeader *undo)
 {
 	const ZHeapRecord *record = (const ZHeapRecord *) undo;
-	int			size;
 
-	if (undo->owner != RM_ZHEAP_ID || undo->size < SizeOfZHeapRecord ||
-		record->depth == 0)
+	if (undo->owner != RM_ZHEAP_ID || undo->size < SizeOfZHeapRecord || record->depth == 0)
 		return false;
-	size = summary_size_of(record);
-	return has_summary(record) ?
-		size >= (int) sizeof(ZHeapLink) && size <= (int) ZHEAP_MAX_SUMMARY_SIZE :
-		size == 0;
+	if (has_summary(record) &&
+		(SizeOfZHeapRecord + record->entries_size + SizeOfZHeapSummaryHeader > undo->size ||
+		 summary_header_of(record).size > ZHEAP_OFFSET_SET_SIZE))
+		return false;
+	return undo->flags & ZHEAP_RECORD_ROSTER ? zheap_roster_offset(record) <= undo->size :
+		zheap_roster_offset(record) == undo->size;
+}
+
+/* Can a link with this xid lead to the record?  (Invariant 8.) */
+bool
+zheap_record_matches_link(const ZHeapRecord *record, FullTransactionId xid)
+{
+	/* Rows that are stored frozen raise the shared link without a record. */
+	if (record->undo.flags & ZHEAP_RECORD_SHARED)
+		return FullTransactionIdPrecedesOrEquals(record->undo.xid, xid);
+	return FullTransactionIdEquals(FullTransactionIdNewer(record->undo.xid, record->previous.xid),
+								   xid);
 }
 
 void
@@ -90,9 +115,7 @@ zheap_cursor_peek(const ZHeapCursor *cursor, UndoReader *reader)
 	/* The locator may differ: pages are copied with their links. */
 	record = (const ZHeapRecord *) undo;
 	if (!zheap_record_is_sound(undo) || undo->block != cursor->block ||
-		(undo->flags & ZHEAP_RECORD_SHARED ?
-		 FullTransactionIdFollows(undo->xid, cursor->link.xid) :
-		 !FullTransactionIdEquals(undo->xid, cursor->link.xid)))
+		!zheap_record_matches_link(record, cursor->link.xid))
 		zheap_report_bad_record(cursor->link.address);
 	return record;
 }
@@ -131,24 +154,25 @@ zheap_cursor_next_shared(ZHeapCursor *cursor, UndoReader *reader, UndoAddress *a
 	return record;
 }
 
-static uint32
-depth_before_summary(uint32 depth)
-{
-	return depth & (depth - 1);
-}
-
-/* A summary leaves out the entries of the record that holds it. */
+/*
+ * Returns false if the record has no summary.  One leaves out the entries of the
+ * record that holds it, and lasts as long as that record.
+ */
 bool
 zheap_get_summary(const ZHeapRecord *record, ZHeapSummary *summary)
 {
-	const char *data = record->entries + record->entries_size;
+	ZHeapSummaryHeader header;
 
 	if (!has_summary(record))
 		return false;
-	memcpy(&summary->skip, data, sizeof(ZHeapLink));
-	summary->depth = depth_before_summary(record->depth);
-	summary->size = (summary_size_of(record) - sizeof(ZHeapLink)) / 2;
-	summary->changed = (const bits8 *) data + sizeof(ZHeapLink);
+
+	header = summary_header_of(record);
+	summary->skip = header.skip;
+	summary->count = header.count;
+	summary->depth = record->depth - 1 > header.count ? record->depth - 1 - header.count : 0;
+	summary->size = header.size;
+	summary->changed = (const bits8 *) record->entries + record->entries_size +
+		SizeOfZHeapSummaryHeader;
 	summary->locked = summary->changed + summary->size;
 	return true;
 }
@@ -168,48 +192,47 @@ add_entries(ZHeapEntries entries, OffsetNumber last, bits8 *changed, bits8 *lock
 }
 
 /*
- * Write the summary for a record that we are about to put at this depth of our
- * slot.  Returns its size.
+ * Write the summary for a record that we are about to put at this position of a
+ * chain, and return its size.  It ends early at a frozen link.
  */
 int
-zheap_summarize(Buffer buffer, int slot, uint32 depth, char *target)
+zheap_summarize(Buffer buffer, int slot, uint16 position, char *target)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
-	int			size = last / BITS_PER_BYTE + 1;
-	bits8	   *changed = (bits8 *) target + sizeof(ZHeapLink);
-	bits8	   *locked = changed + size;
-	uint32		goal = depth_before_summary(depth);
+	ZHeapSummaryHeader header = {.size = last / BITS_PER_BYTE + 1};
+	bits8	   *changed = (bits8 *) target + SizeOfZHeapSummaryHeader;
+	bits8	   *locked = changed + header.size;
+	uint16		wanted = (position & -position) - 1;
 	UndoReader	reader = {0};
 	ZHeapCursor cursor;
+	const ZHeapRecord *record;
 
-	memset(changed, 0, 2 * size);
+	Assert(position % ZHEAP_SUMMARY_INTERVAL == 0);
+	memset(changed, 0, 2 * header.size);
+
 	zheap_cursor_start(&cursor, buffer, slot);
-
-	for (depth--; depth > goal;)
+	while (header.count < wanted && (record = zheap_cursor_read(&cursor, &reader)) != NULL)
 	{
-		const ZHeapRecord *record = zheap_cursor_read(&cursor, &reader);
 		ZHeapSummary summary;
 
-		if (record == NULL || record->depth != depth)
+		if (record->position != (uint16) (position - ++header.count))
 			zheap_report_bad_record(cursor.link.address);
 		add_entries(zheap_entries_of(record, cursor.link.address), last, changed, locked);
-
+		cursor.link = record->previous;
 		if (!zheap_get_summary(record, &summary))
-		{
-			cursor.link = record->previous;
-			depth--;
 			continue;
-		}
-		for (int i = 0; i < Min(size, summary.size); i++)
+
+		for (int i = 0; i < Min(header.size, summary.size); i++)
 		{
 			changed[i] |= summary.changed[i];
 			locked[i] |= summary.locked[i];
 		}
 		cursor.link = summary.skip;
-		depth = summary.depth;
+		header.count += summary.count;
 	}
 	UndoReaderRelease(&reader);
 
-	memcpy(target, &cursor.link, sizeof(ZHeapLink));
-	return sizeof(ZHeapLink) + 2 * size;
+	header.skip = cursor.link;
+	memcpy(target, &header, SizeOfZHeapSummaryHeader);
+	return SizeOfZHeapSummaryHeader + 2 * header.size;
 }

@@ -15,17 +15,6 @@
 #include "access/zheap/mvcc.h"
 #include "storage/bufmgr.h"
 
-/* Sees what every snapshot sees, given the oldest xmin among them. */
-ZHeapVision
-zheap_cutoff_vision(TransactionId oldest_xmin)
-{
-	ZHeapVision vision = {
-		.cutoff = FullTransactionIdFromAllowableAt(ReadNextFullTransactionId(), oldest_xmin)
-	};
-
-	return vision;
-}
-
 static void
 add_version(ZHeapHistory *history, const char *row, int length, const ZHeapStep *step)
 {
@@ -53,6 +42,7 @@ zheap_read_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *remova
 
 	history->versions = NIL;
 	history->removed = false;
+	history->newest_seen = InvalidFullTransactionId;
 	if (stored == NULL || ZHeapRowIsWithdrawn(stored))
 		return;
 
@@ -77,6 +67,7 @@ zheap_read_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *remova
 		length = zheap_undo_step(&step, row.data, length);
 	}
 	zheap_walk_end(&walk);
+	history->newest_seen = walk.newest_seen;
 
 	if (exists)
 		add_version(history, row.data, length, NULL);

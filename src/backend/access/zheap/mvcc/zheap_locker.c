@@ -41,10 +41,9 @@ search_wants(const LockSearch *search, const ZHeapEntry *entry)
 
 /* With status UNDO_XID_FROZEN, look it up if the record turns out to matter. */
 static void
-search_record(LockSearch *search, const ZHeapRecord *record, UndoAddress address,
-			  UndoXidStatus status)
+search_entries(LockSearch *search, ZHeapEntries entries, FullTransactionId xid,
+			   TransactionId top_xid, UndoXidStatus status)
 {
-	ZHeapEntries entries = zheap_entries_of(record, address);
 	ZHeapEntry	entry;
 
 	while (zheap_next_entry(&entries, &entry))
@@ -54,7 +53,7 @@ search_record(LockSearch *search, const ZHeapRecord *record, UndoAddress address
 		if (!search_wants(search, &entry))
 			continue;
 		if (status == UNDO_XID_FROZEN)
-			status = UndoGetXidStatus(record->undo.xid, address);
+			status = UndoGetXidStatus(xid, entries.address);
 		if (!is_live(status))
 			return;
 
@@ -64,8 +63,8 @@ search_record(LockSearch *search, const ZHeapRecord *record, UndoAddress address
 			continue;
 		}
 		locker = palloc_object(ZHeapLocker);
-		locker->xid = record->undo.xid;
-		locker->top_xid = record->undo.top_xid;
+		locker->xid = xid;
+		locker->top_xid = top_xid;
 		locker->mode = entry.mode;
 		locker->mine = status == UNDO_XID_MINE;
 		search->lockers = lappend(search->lockers, locker);
@@ -110,7 +109,8 @@ search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 		if (TransactionIdIsValid(top_xid) && record->undo.top_xid != top_xid)
 			zheap_report_bad_record(cursor->link.address);
 		top_xid = record->undo.top_xid;
-		search_record(search, record, cursor->link.address, status);
+		search_entries(search, zheap_entries_of(record, cursor->link.address),
+					   record->undo.xid, top_xid, status);
 
 		cursor->link = record->previous;
 		depth = record->depth - 1;
@@ -123,16 +123,18 @@ search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 }
 
 static void
-search_shared_chain(LockSearch *search, ZHeapCursor *cursor)
+search_shared_chain(LockSearch *search, Buffer buffer)
 {
-	const ZHeapRecord *record;
-	UndoAddress address;
+	ZHeapTenants tenants;
+	ZHeapTenant tenant;
 
-	while ((record = zheap_cursor_next_shared(cursor, &search->reader, &address)) != NULL)
+	zheap_tenants_begin(&tenants, buffer);
+	while (zheap_tenants_next(&tenants, &tenant))
 	{
-		if (!(record->undo.flags & UNDO_RECORD_REVERTED))
-			search_record(search, record, address, UNDO_XID_FROZEN);
+		if (!tenant.changes)
+			search_entries(search, tenant.locks, tenant.xid, tenant.top_xid, UNDO_XID_FROZEN);
 	}
+	zheap_tenants_end(&tenants);
 }
 
 static void
@@ -148,7 +150,7 @@ search_page(LockSearch *search, Buffer buffer)
 		if (UndoIsFrozen(cursor.link.xid, cursor.link.address))
 			continue;
 		if (slot == ZHEAP_SHARED_SLOT)
-			search_shared_chain(search, &cursor);
+			search_shared_chain(search, buffer);
 		else
 			search_ordinary_chain(search, &cursor);
 	}

@@ -15,6 +15,9 @@
 #include "access/zheap/mvcc.h"
 #include "storage/bufmgr.h"
 
+/* Somewhat short of 2^31, as age() may go by a later xid than we do. */
+#define ANCIENT_XID_AGE 2100000000
+
 static bool
 record_changes_row(const ZHeapRecord *record, UndoAddress address, OffsetNumber offset)
 {
@@ -68,7 +71,7 @@ search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
 	}
 
 	version->resolved = true;
-	version->origin.xid = record ? record->undo.xid : InvalidFullTransactionId;
+	version->origin.xid = record ? record->undo.xid : cursor.link.xid;
 	version->origin.address = record ? cursor.link.address : InvalidUndoAddress;
 	version->cmin = record ? record->cid : FirstCommandId;
 	UndoReaderRelease(&reader);
@@ -82,6 +85,10 @@ zheap_version_resolve(ZHeapVersion *version, const ItemPointerData *tid)
 		search_origin(version, tid, false);
 }
 
+/*
+ * Did we make the version?  That goes for rows that we stored frozen too, and
+ * thus for all those that we have rewritten.
+ */
 bool
 zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid)
 {
@@ -93,4 +100,30 @@ zheap_version_is_mine(ZHeapVersion *version, const ItemPointerData *tid)
 	if (!version->resolved)
 		search_origin(version, tid, true);
 	return version->resolved && zheap_xid_is_mine(version->origin.xid);
+}
+
+/*
+ * What the version shows as its xmin.  "row" may be NULL.
+ *
+ * Without a stamp or a record, that is the xid of the frozen link at which the
+ * search ends.  It is no lower than the true one, and no other version of the
+ * row has shown it or will (invariant 8).
+ */
+TransactionId
+zheap_version_xmin(ZHeapVersion *version, const ItemPointerData *tid, const char *row,
+				   int length)
+{
+	FullTransactionId xid = row ? ZHeapRowGetStampedXid(row, length) : InvalidFullTransactionId;
+
+	if (!FullTransactionIdIsValid(xid))
+	{
+		zheap_version_resolve(version, tid);
+		xid = version->origin.xid;
+	}
+
+	/* The low half of an ancient xid would pass for a recent or a future one. */
+	if (!FullTransactionIdIsNormal(xid) ||
+		U64FromFullTransactionId(xid) + ANCIENT_XID_AGE < U64FromFullTransactionId(TransamVariables->nextXid))
+		return FrozenTransactionId;
+	return XidFromFullTransactionId(xid);
 }

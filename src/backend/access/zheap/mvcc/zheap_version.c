@@ -14,7 +14,6 @@
 
 #include "access/xact.h"
 #include "access/zheap/mvcc.h"
-#include "common/hashfn.h"
 #include "storage/bufmgr.h"
 
 /*
@@ -77,6 +76,28 @@ note_unseen(ZHeapReading *reading, const ZHeapStep *step)
 	}
 }
 
+/* Make a reading that of the version before a step.  Bytes go to "scratch". */
+void
+zheap_reading_take_back(ZHeapReading *reading, const ZHeapStep *step, ZHeapRowBuffer *scratch)
+{
+	note_unseen(reading, step);
+	zheap_version_note_step(&reading->version, step);
+
+	if (ZHeapEntryIsInsertion(step->entry.kind))
+	{
+		reading->unborn = true;
+		reading->version.origin = step->link;
+	}
+	else if (ZHeapEntryIsRemoval(step->entry.kind))
+		reading->deleted = false;
+	else
+	{
+		if (reading->row != scratch->data)
+			reading->row = memcpy(scratch->data, reading->row, reading->length);
+		reading->length = zheap_undo_step(step, scratch->data, reading->length);
+	}
+}
+
 static void
 take_back_unseen(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
 				 ZHeapRowBuffer *scratch, ZHeapReading *reading)
@@ -86,39 +107,15 @@ take_back_unseen(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
 
 	zheap_walk_begin(&walk, buffer, vision, offset, offset, &reading->version.origin);
 	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(reading->row));
-
 	while (zheap_walk_next(&walk, &step))
-	{
-		note_unseen(reading, &step);
-		zheap_version_note_step(&reading->version, &step);
-
-		if (ZHeapEntryIsInsertion(step.entry.kind))
-		{
-			reading->unborn = true;
-			reading->version.origin = step.link;
-		}
-		else if (ZHeapEntryIsRemoval(step.entry.kind))
-			reading->deleted = false;
-		else
-		{
-			if (reading->row != scratch->data)
-				reading->row = memcpy(scratch->data, reading->row, reading->length);
-			reading->length = zheap_undo_step(&step, scratch->data,
-											  reading->length);
-		}
-	}
+		zheap_reading_take_back(reading, &step, scratch);
 	zheap_walk_end(&walk);
 }
 
-/*
- * Returns false if nobody could see a row at this offset.  Otherwise the
- * reading has a row's bytes, whether or not it exists for this reader.
- */
+/* Read a row as it is on the page.  Returns false if nobody could see one. */
 bool
-zheap_read_row(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
-			   ZHeapRowBuffer *scratch, ZHeapReading *reading)
+zheap_reading_start(ZHeapReading *reading, Buffer buffer, OffsetNumber offset)
 {
-	Page		page = BufferGetPage(buffer);
 	const char *row = zheap_get_row(buffer, offset, &reading->length);
 
 	if (row == NULL || ZHeapRowIsWithdrawn(row))
@@ -132,9 +129,21 @@ zheap_read_row(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
 	reading->nunseen = 0;
 	reading->key_changed = false;
 	reading->has_aborted = false;
-	zheap_version_start(&reading->version, page, ZHeapRowGetSlot(row));
+	zheap_version_start(&reading->version, BufferGetPage(buffer), ZHeapRowGetSlot(row));
+	return true;
+}
 
-	if (!zheap_chain_is_seen(vision, page, ZHeapRowGetSlot(row)))
+/*
+ * Returns false if nobody could see a row at this offset.  Otherwise the
+ * reading has a row's bytes, whether or not it exists for this reader.
+ */
+bool
+zheap_read_row(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
+			   ZHeapRowBuffer *scratch, ZHeapReading *reading)
+{
+	if (!zheap_reading_start(reading, buffer, offset))
+		return false;
+	if (!zheap_chain_is_seen(vision, BufferGetPage(buffer), ZHeapRowGetSlot(reading->row)))
 		take_back_unseen(buffer, offset, vision, scratch, reading);
 	return true;
 }
@@ -180,21 +189,4 @@ zheap_check_move(ZHeapTrail *trail, Relation rel, Buffer buffer,
 	if ((trail->nmoves & (trail->nmoves + 1)) == 0)
 		trail->landmark = tid;
 	trail->nmoves++;
-}
-
-/*
- * The TID under which one version of a row is predicate-locked and queued for.
- * As in heap, that must not concern those who want another version, so the
- * offset's spare bits hold a hash of the contents.  A collision costs a needless
- * serialization failure or wait.
- */
-ItemPointerData
-zheap_version_tid(const ItemPointerData *tid, const char *row, int length)
-{
-	ItemPointerData result = *tid;
-	uint32		hash = hash_bytes((const unsigned char *) row + ZHEAP_ROW_HEADER_SIZE,
-								  length - ZHEAP_ROW_HEADER_SIZE);
-
-	result.ip_posid |= ZHEAP_LOCK_HAS_HASH | (hash & ZHEAP_LOCK_HASH_MASK);
-	return result;
 }

@@ -248,10 +248,8 @@ lock_rows(ZHeapView *view, Relation rel, Snapshot snapshot)
 		ItemPointerData tid;
 
 		ItemPointerSet(&tid, view->block, row->offset);
-		if (row->walked && zheap_version_is_mine(&view->versions[row->offset], &tid))
-			continue;
-		tid = zheap_version_tid(&tid, row->row, row->length);
-		PredicateLockTID(rel, &tid, snapshot, InvalidTransactionId);
+		zheap_predicate_lock(rel, snapshot, &tid, row->row, row->length,
+							 row->walked ? &view->versions[row->offset] : NULL);
 	}
 }
 

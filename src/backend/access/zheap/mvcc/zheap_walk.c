@@ -140,6 +140,18 @@ zheap_walk_add(ZHeapWalk *walk, OffsetNumber offset, int slot)
 	walk->active |= SLOT_BIT(slot);
 }
 
+/*
+ * The same for the walk's only row, which an earlier walk has taken back as far
+ * as the record that "link" leads to.  That record must be ours, and not aborted.
+ */
+void
+zheap_walk_resume(ZHeapWalk *walk, OffsetNumber offset, int slot, ZHeapLink link)
+{
+	Assert(walk->started == 0 && zheap_xid_is_mine(link.xid));
+	start_chain(walk, slot)->cursor.link = link;
+	zheap_walk_add(walk, offset, slot);
+}
+
 /* Report no more of this row. */
 void
 zheap_walk_drop(ZHeapWalk *walk, OffsetNumber offset)
@@ -274,6 +286,19 @@ judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
 	}
 }
 
+/*
+ * A rewrite's history ends the shared chain, and the links to it name the
+ * rewrite, which had the table to itself.  Whoever sees that sees all of it.
+ */
+static bool
+history_is_seen(const ZHeapWalk *walk, const ZHeapWalkChain *chain)
+{
+	ZHeapLink	link = chain->cursor.link;
+
+	return (walk->record->undo.flags & ZHEAP_RECORD_HISTORY) &&
+		sees_foreign(walk->vision, link.xid, find_status(walk->vision, link.xid, link.address));
+}
+
 static bool
 enter_record(ZHeapWalk *walk)
 {
@@ -282,8 +307,9 @@ enter_record(ZHeapWalk *walk)
 		ZHeapWalkChain *chain = &walk->chains[walk->slot];
 
 		walk->record = zheap_cursor_read(&chain->cursor, &walk->reader);
-		if (walk->record == NULL)
+		if (walk->record == NULL || history_is_seen(walk, chain))
 		{
+			walk->record = NULL;
 			end_chain(walk, walk->slot);
 			continue;
 		}
@@ -331,6 +357,7 @@ leave_record(ZHeapWalk *walk)
 {
 	ZHeapWalkChain *chain = &walk->chains[walk->slot];
 	uint32		depth = walk->record->depth - 1;
+	uint32		passed = 1;
 	FullTransactionId xid = chain->cursor.link.xid;
 	TransactionId top_xid = walk->record->undo.top_xid;
 	ZHeapSummary summary;
@@ -341,13 +368,14 @@ leave_record(ZHeapWalk *walk)
 	{
 		chain->cursor.link = summary.skip;
 		depth = summary.depth;
+		passed += summary.count;
 	}
 	chain->judged = false;
 	walk->record = NULL;
 
 	if (walk->slot == ZHEAP_SHARED_SLOT)
 	{
-		chain->cursor.window--;
+		chain->cursor.window -= Min(chain->cursor.window, passed);
 		return;
 	}
 

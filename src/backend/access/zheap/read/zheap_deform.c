@@ -59,7 +59,7 @@ align_value(ZHeapTupleTableSlot *zslot, const char *value, int size)
 
 	if (zslot->aligned_used == 0)
 		zheap_slot_ensure_space(slot, &zslot->aligned, &zslot->aligned_size,
-					 zslot->length + slot->tts_tupleDescriptor->natts * MAXIMUM_ALIGNOF);
+								zslot->length + slot->tts_tupleDescriptor->natts * MAXIMUM_ALIGNOF);
 	copy = zslot->aligned + zslot->aligned_used;
 	zslot->aligned_used += MAXALIGN(size);
 	return memcpy(copy, value, size);
@@ -87,7 +87,7 @@ load_by_value(const char *value, int size)
 
 /* Compiled once for rows with nulls, and once for rows without. */
 static pg_always_inline void
-deform(TupleTableSlot *slot, int natts, uint16 null_info)
+deform(TupleTableSlot *slot, int natts, const char *nulls)
 {
 	ZHeapTupleTableSlot *zslot = (ZHeapTupleTableSlot *) slot;
 	const CompactAttribute *attributes = TupleDescCompactAttr(slot->tts_tupleDescriptor, 0);
@@ -102,8 +102,8 @@ deform(TupleTableSlot *slot, int natts, uint16 null_info)
 		const CompactAttribute *attribute = &attributes[i];
 		int			size;
 
-		isnull[i] = zheap_row_is_null(row, null_info, i);
-		if (null_info && isnull[i])
+		isnull[i] = zheap_row_is_null(nulls, i);
+		if (nulls != NULL && isnull[i])
 		{
 			values[i] = (Datum) 0;
 			continue;
@@ -132,26 +132,26 @@ void
 zheap_slot_deform(TupleTableSlot *slot, int natts)
 {
 	ZHeapTupleTableSlot *zslot = (ZHeapTupleTableSlot *) slot;
-	uint16		info;
+	ZHeapRowLayout layout;
 
 	if (unlikely(zslot->row == NULL))
 		elog(ERROR, "cannot deform a zheap slot that holds no row");
 
-	info = ZHeapRowGetInfo(zslot->row);
+	layout = zheap_row_layout(zslot->row, zslot->length);
 	if (slot->tts_nvalid == 0)
 	{
 		zslot->aligned_used = 0;
-		zslot->position = zheap_row_data_offset(info);
+		zslot->position = layout.data_offset;
 		if (unlikely(zslot->position > zslot->length))
 			report_bad_row(slot);
 	}
 
 	/* The caller fills in the columns that were added later. */
-	natts = Min(natts, info & ZHEAP_NATTS_MASK);
+	natts = Min(natts, layout.natts);
 	if (natts <= slot->tts_nvalid)
 		return;
-	if (info & ZHEAP_HASNULL)
-		deform(slot, natts, ZHEAP_HASNULL);
+	if (layout.nulls != NULL)
+		deform(slot, natts, layout.nulls);
 	else
-		deform(slot, natts, 0);
+		deform(slot, natts, NULL);
 }

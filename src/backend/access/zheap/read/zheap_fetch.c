@@ -53,9 +53,9 @@ insertion_aborted(const ZHeapReading *reading)
 
 /* This reads no undo, so a later writer in the same slot makes it say no. */
 static bool
-is_surely_dead(Buffer buffer, const ZHeapReading *reading, GlobalVisState *removable)
+is_surely_dead(Relation rel, Buffer buffer, const ZHeapReading *reading)
 {
-	ZHeapVision vision = {.removable = removable};
+	ZHeapVision vision = zheap_removable_vision(rel, false);
 
 	return insertion_aborted(reading) ||
 		(reading->deleted &&
@@ -82,7 +82,7 @@ satisfies_dirty(const ZHeapReading *reading, Snapshot snapshot)
 }
 
 static bool
-satisfies(Buffer buffer, const ZHeapReading *reading, Snapshot snapshot)
+satisfies(Relation rel, Buffer buffer, const ZHeapReading *reading, Snapshot snapshot)
 {
 	switch (snapshot->snapshot_type)
 	{
@@ -91,23 +91,10 @@ satisfies(Buffer buffer, const ZHeapReading *reading, Snapshot snapshot)
 		case SNAPSHOT_DIRTY:
 			return satisfies_dirty(reading, snapshot);
 		case SNAPSHOT_NON_VACUUMABLE:
-			return !is_surely_dead(buffer, reading, snapshot->vistest);
+			return !is_surely_dead(rel, buffer, reading);
 		default:
 			return zheap_reading_exists(reading);
 	}
-}
-
-/* Take the predicate lock for having read the slot's row. */
-static void
-predicate_lock(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
-{
-	ZHeapTupleTableSlot *zslot = zheap_slot_of(slot);
-	ItemPointerData tid;
-
-	if (!IsolationIsSerializable() || zheap_version_is_mine(&zslot->version, &slot->tts_tid))
-		return;
-	tid = zheap_version_tid(&slot->tts_tid, zslot->row, zslot->length);
-	PredicateLockTID(rel, &tid, snapshot, InvalidTransactionId);
 }
 
 static void
@@ -145,16 +132,18 @@ zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
 	zheap_check_page(buffer);
 	found = zheap_read_row(buffer, ItemPointerGetOffsetNumberNoCheck(tid), &vision,
 						   &scratch, &reading);
-	visible = found && satisfies(buffer, &reading, snapshot);
+	visible = found && satisfies(rel, buffer, &reading, snapshot);
 
 	if (visible)
 	{
 		zheap_slot_store(slot, rel, tid, &reading);
-		predicate_lock(rel, slot, snapshot);
+		if (IsolationIsSerializable())
+			zheap_predicate_lock(rel, snapshot, &slot->tts_tid, reading.row, reading.length,
+								 &zheap_slot_of(slot)->version);
 	}
 	if (all_dead != NULL)
-		*all_dead = !found ||
-			(!visible && is_surely_dead(buffer, &reading, GlobalVisTestFor(rel)));
+		*all_dead = (!found || (!visible && is_surely_dead(rel, buffer, &reading))) &&
+			zheap_death_is_durable(rel, buffer, found ? &reading : NULL);
 	if (found)
 		check_conflicts_out(rel, &reading, snapshot);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
@@ -165,7 +154,7 @@ bool
 zheap_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot,
 						TupleTableSlot *slot)
 {
-	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+	Buffer		buffer = zheap_pin_page_of(rel, tid);
 	bool		found = zheap_fetch_from(rel, buffer, tid, snapshot, slot, NULL);
 
 	ReleaseBuffer(buffer);
@@ -184,7 +173,7 @@ zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid)
 Buffer
 zheap_share_page(Relation rel, const ItemPointerData *tid)
 {
-	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+	Buffer		buffer = zheap_pin_page_of(rel, tid);
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	zheap_check_page(buffer);
@@ -240,7 +229,8 @@ is_old_and_seen(const ZHeapVersion *frozen, const ZHeapVersion *other,
 				const ZHeapVision *vision)
 {
 	return frozen->origin.address == InvalidUndoAddress &&
-		zheap_link_is_seen(vision, ZHEAP_FIRST_SLOT, other->origin);
+		(other->origin.address == InvalidUndoAddress ||
+		 zheap_link_is_seen(vision, ZHEAP_FIRST_SLOT, other->origin));
 }
 
 /* Is the slot's version the very one that the snapshot sees? */
@@ -262,17 +252,17 @@ zheap_tuple_satisfies_snapshot(Relation rel, TupleTableSlot *slot, Snapshot snap
 	buffer = zheap_share_page(rel, &slot->tts_tid);
 	visible = zheap_read_row(buffer, ItemPointerGetOffsetNumber(&slot->tts_tid),
 							 &vision, &scratch, &seen) &&
-		satisfies(buffer, &seen, snapshot);
+		satisfies(rel, buffer, &seen, snapshot);
 	UnlockReleaseBuffer(buffer);
 	if (!visible)
 		return false;
 
-	if (seen.version.origin.address == zslot->version.origin.address)
+	if (zheap_same_origin(seen.version.origin, zslot->version.origin))
 		return true;
 	zheap_version_resolve(&seen.version, &slot->tts_tid);
 	zheap_version_resolve(&zslot->version, &slot->tts_tid);
 
-	if (seen.version.origin.address == zslot->version.origin.address)
+	if (zheap_same_origin(seen.version.origin, zslot->version.origin))
 		return true;
 
 	/* The same version may have frozen between the two searches. */

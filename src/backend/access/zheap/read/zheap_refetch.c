@@ -21,7 +21,7 @@
 void
 zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
 {
-	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(tid));
+	Buffer		buffer = zheap_pin_page_of(rel, tid);
 
 	if (!zheap_fetch_from(rel, buffer, tid, scanned, slot, NULL))
 		zheap_report_lost_row(buffer, tid);
@@ -32,12 +32,11 @@ static bool
 store_as_of(Relation rel, Buffer buffer, ItemPointer tid, CommandId cid,
 			TupleTableSlot *slot)
 {
-	ZHeapVision vision = zheap_latest_vision(cid);
 	ZHeapRowBuffer scratch;
 	ZHeapReading reading;
 
-	if (!zheap_read_row(buffer, ItemPointerGetOffsetNumber(tid), &vision, &scratch,
-						&reading))
+	if (!zheap_read_own_past(rel, buffer, ItemPointerGetOffsetNumber(tid), cid, &scratch,
+							 &reading))
 		return false;
 	zheap_slot_store(slot, rel, tid, &reading);
 	return true;

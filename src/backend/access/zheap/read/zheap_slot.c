@@ -17,6 +17,7 @@
 
 #include "access/sysattr.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "access/zheap/read.h"
 #include "utils/memutils.h"
 
@@ -63,23 +64,42 @@ tts_zheap_release(TupleTableSlot *slot)
 	zslot->copy_size = zslot->aligned_size = 0;
 }
 
+static ZHeapVersion
+own_version(ZHeapLink link, CommandId cid)
+{
+	ZHeapVersion version = {.origin = link,.resolved = true,.is_new = true,.cmin = cid};
+
+	return version;
+}
+
+/*
+ * A row that is yet to be stored has no version, but a policy's WITH CHECK may ask
+ * for one.  Show what it is going to be.
+ */
 static ZHeapVersion *
 version_of(TupleTableSlot *slot)
 {
 	ZHeapTupleTableSlot *zslot = zheap_slot_of(slot);
 
 	if (!zslot->has_version)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot retrieve a system column in this context")));
+	{
+		ZHeapLink	link = {GetCurrentFullTransactionIdIfAny()};
+
+		if (!IsInParallelMode() && !RecoveryInProgress())
+			link.xid = GetCurrentFullTransactionId();
+		zslot->version = own_version(link, GetCurrentCommandId(false));
+	}
 	return &zslot->version;
 }
 
+/* The bytes that a new version was made from may have another row's stamp. */
 static TransactionId
-xmin_of(const ZHeapVersion *version)
+xmin_of(TupleTableSlot *slot, ZHeapVersion *version)
 {
-	return version->resolved && !UndoIsFrozen(version->origin.xid, version->origin.address) ?
-		XidFromFullTransactionId(version->origin.xid) : FrozenTransactionId;
+	const ZHeapTupleTableSlot *zslot = (ZHeapTupleTableSlot *) slot;
+
+	return zheap_version_xmin(version, &slot->tts_tid, version->is_new ? NULL : zslot->row,
+							  zslot->length);
 }
 
 /* As in heap, cmin and cmax are one field. */
@@ -100,9 +120,9 @@ tts_zheap_getsysattr(TupleTableSlot *slot, int attnum, bool *isnull)
 	if (attnum == MaxTransactionIdAttributeNumber)
 		return TransactionIdGetDatum(version->xmax);
 
-	zheap_version_resolve(version, &slot->tts_tid);
 	if (attnum == MinTransactionIdAttributeNumber)
-		return TransactionIdGetDatum(xmin_of(version));
+		return TransactionIdGetDatum(xmin_of(slot, version));
+	zheap_version_resolve(version, &slot->tts_tid);
 	if (attnum == MinCommandIdAttributeNumber || attnum == MaxCommandIdAttributeNumber)
 		return CommandIdGetDatum(command_of(version));
 	elog(ERROR, "invalid attnum: %d", attnum);
@@ -126,7 +146,7 @@ own_row(TupleTableSlot *slot)
 		return;
 
 	copy = zheap_slot_ensure_space(slot, &zslot->copy, &zslot->copy_size,
-						zslot->length + MAXIMUM_ALIGNOF);
+								   zslot->length + MAXIMUM_ALIGNOF);
 	copy += (uintptr_t) row % MAXIMUM_ALIGNOF;
 	zslot->row = memcpy(copy, row, zslot->length);
 
@@ -162,7 +182,7 @@ tts_zheap_copyslot(TupleTableSlot *dstslot, TupleTableSlot *srcslot)
 
 	/* A short row would take its missing values from the wrong descriptor. */
 	if (srcslot->tts_ops == &TTSOpsZHeap && source->row != NULL &&
-		(ZHeapRowGetInfo(source->row) & ZHEAP_NATTS_MASK) == srcslot->tts_tupleDescriptor->natts)
+		zheap_row_layout(source->row, source->length).natts == srcslot->tts_tupleDescriptor->natts)
 	{
 		zheap_slot_point_at(dstslot, source->row, source->length);
 		own_row(dstslot);
@@ -180,10 +200,11 @@ tts_zheap_copyslot(TupleTableSlot *dstslot, TupleTableSlot *srcslot)
 }
 
 static void
-set_system_columns(HeapTuple tuple, const ItemPointerData *tid, const ZHeapVersion *version)
+set_system_columns(HeapTuple tuple, const ItemPointerData *tid, const ZHeapVersion *version,
+				   TransactionId xmin)
 {
 	tuple->t_data->t_ctid = *tid;
-	HeapTupleHeaderSetXmin(tuple->t_data, xmin_of(version));
+	HeapTupleHeaderSetXmin(tuple->t_data, xmin);
 	HeapTupleHeaderSetXmax(tuple->t_data, version->xmax);
 	HeapTupleHeaderSetCmin(tuple->t_data, command_of(version));
 }
@@ -192,7 +213,7 @@ set_system_columns(HeapTuple tuple, const ItemPointerData *tid, const ZHeapVersi
 static HeapTuple
 tts_zheap_copy_heap_tuple(TupleTableSlot *slot)
 {
-	const ZHeapTupleTableSlot *zslot = (ZHeapTupleTableSlot *) slot;
+	ZHeapTupleTableSlot *zslot = (ZHeapTupleTableSlot *) slot;
 	HeapTuple	tuple;
 
 	slot_getallattrs(slot);
@@ -200,7 +221,8 @@ tts_zheap_copy_heap_tuple(TupleTableSlot *slot)
 	tuple->t_self = slot->tts_tid;
 	tuple->t_tableOid = slot->tts_tableOid;
 	if (zslot->has_version)
-		set_system_columns(tuple, &slot->tts_tid, &zslot->version);
+		set_system_columns(tuple, &slot->tts_tid, &zslot->version,
+						   zslot->version.resolved ? xmin_of(slot, &zslot->version) : FrozenTransactionId);
 	return tuple;
 }
 
@@ -265,7 +287,7 @@ void
 zheap_slot_note_stored(TupleTableSlot *slot, Relation rel, const ItemPointerData *tid,
 					   ZHeapLink link, CommandId cid)
 {
-	ZHeapVersion version = {.origin = link,.resolved = true,.cmin = cid};
+	ZHeapVersion version = own_version(link, cid);
 
 	slot->tts_tid = *tid;
 	slot->tts_tableOid = RelationGetRelid(rel);
@@ -280,7 +302,7 @@ zheap_slot_note_stored(TupleTableSlot *slot, Relation rel, const ItemPointerData
 		HeapTuple	tuple = ExecFetchSlotHeapTuple(slot, false, NULL);
 
 		tuple->t_self = *tid;
-		set_system_columns(tuple, tid, &version);
+		set_system_columns(tuple, tid, &version, XidFromFullTransactionId(link.xid));
 	}
 }
 

@@ -23,10 +23,13 @@ OBJS = \
 	zheap_lock.o \
 	zheap_logical.o \
 	zheap_map.o \
+	zheap_options.o \
 	zheap_place.o \
 	zheap_prune.o \
+	zheap_queue.o \
 	zheap_revert.o \
 	zheap_roles.o \
+	zheap_share.o \
 	zheap_space.o \
 	zheap_update.o
 

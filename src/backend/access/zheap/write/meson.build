@@ -11,10 +11,13 @@ backend_sources += files(
   'zheap_lock.c',
   'zheap_logical.c',
   'zheap_map.c',
+  'zheap_options.c',
   'zheap_place.c',
   'zheap_prune.c',
+  'zheap_queue.c',
   'zheap_revert.c',
   'zheap_roles.c',
+  'zheap_share.c',
   'zheap_space.c',
   'zheap_update.c',
 )

@@ -33,40 +33,28 @@ typedef struct BatchRow
 	int			start;			/* of the old and the new row, in "bytes" */
 } BatchRow;
 
-struct ZHeapBatch
+typedef struct ZHeapBatch
 {
+	TableBatch	base;
 	Relation	rel;
 	ZHeapVision vision;
+	FullTransactionId xid;
 	CommandId	cid;
 	bool		logical;
-	ZHeapBatchFallback fallback;
+	bool		stamps;
+	TableBatchFallback fallback;
 	void	   *fallback_arg;
 	TupleTableSlot *fallback_slot;
-	uint64		done;			/* rows that did not fall back */
+	bool		flushing;
 
 	BlockNumber block;
+	int			room;			/* for rows to grow into; -1 until we look */
+	int			first;			/* of the rows that are still to do */
 	int			nrows;
 	int			nbytes;
 	BatchRow	rows[ZHEAP_MAX_OFFSET];
 	char		bytes[BATCH_BYTES + 2 * sizeof(ZHeapRowBuffer)];
-};
-
-ZHeapBatch *
-zheap_batch_begin(Relation rel, Snapshot snapshot, CommandId cid,
-				  ZHeapBatchFallback fallback, void *arg)
-{
-	ZHeapBatch *batch = palloc_object(ZHeapBatch);
-
-	memset(batch, 0, offsetof(ZHeapBatch, rows));
-	batch->rel = rel;
-	batch->vision = zheap_snapshot_vision(snapshot);
-	batch->cid = cid;
-	batch->logical = RelationIsLogicallyLogged(rel);
-	batch->fallback = fallback;
-	batch->fallback_arg = arg;
-	batch->fallback_slot = table_slot_create(rel, NULL);
-	return batch;
-}
+} ZHeapBatch;
 
 static char *
 new_row_of(ZHeapBatch *batch, const BatchRow *row)
@@ -124,7 +112,9 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 	};
 
 	if (!zheap_edit_can_take(edit, row->new_length > 0 ? length + ZHEAP_DELTA_OVERHEAD : 0) ||
-		growth_of(edit, row) > edit->room)
+		growth_of(edit, row) > edit->room ||
+		(edit->place.needs_stamps && row->new_length > 0 &&
+		 !ZHeapRowIsStamped(new_row_of(batch, row))))
 		return false;
 
 	if (IsolationIsSerializable())
@@ -173,7 +163,7 @@ change_page(ZHeapBatch *batch, int first)
 	ZHeapEdit	edit;
 	int			next = first;
 
-	zheap_edit_open(&edit, batch->rel);
+	zheap_edit_open(&edit, batch->rel, true);
 	zheap_edit_lock(&edit, batch->block);
 	find_conflicts(batch, edit.buffer, first, conflicts);
 
@@ -211,7 +201,7 @@ report_change(ZHeapBatch *batch, const BatchRow *row)
 		zheap_count_update(batch->rel, false, false);
 	else
 		pgstat_count_heap_delete(batch->rel);
-	batch->done++;
+	batch->base.ndone++;
 }
 
 static void
@@ -226,42 +216,44 @@ fall_back(ZHeapBatch *batch, const BatchRow *row)
 	batch->fallback(batch->fallback_arg, &tid, slot);
 }
 
-void
-zheap_batch_flush(ZHeapBatch *batch)
+static void
+batch_flush(TableBatch *base, bool may_fall_back)
 {
-	int			first = 0;
+	ZHeapBatch *batch = (ZHeapBatch *) base;
 
-	if (batch->nrows == 0)
+	if (batch->nrows == 0 || batch->flushing)
 		return;
-	(void) GetCurrentTransactionId();
+
 	INJECTION_POINT("zheap-batch-before-flush", NULL);
-
-	while (first < batch->nrows)
+	batch->flushing = true;
+	while (batch->first < batch->nrows)
 	{
-		int			next = change_page(batch, first);
+		int			next = change_page(batch, batch->first);
 
-		if (next == first)
-			fall_back(batch, &batch->rows[first++]);
-		while (first < next)
-			report_change(batch, &batch->rows[first++]);
+		if (next == batch->first && !may_fall_back)
+			break;
+		if (next == batch->first)
+			fall_back(batch, &batch->rows[batch->first++]);
+		while (batch->first < next)
+			report_change(batch, &batch->rows[batch->first++]);
 	}
-	batch->nrows = batch->nbytes = 0;
+	batch->flushing = false;
+
+	if (batch->first == batch->nrows)
+		batch->first = batch->nrows = batch->nbytes = 0;
 }
 
-/*
- * May the row that a scan has just returned be added?  This flushes rows that
- * it cannot join, so call it before making the new row.
- */
-bool
-zheap_batch_admits(ZHeapBatch *batch, TupleTableSlot *old_row)
+static bool
+batch_admits(TableBatch *base, TupleTableSlot *old_row)
 {
+	ZHeapBatch *batch = (ZHeapBatch *) base;
 	const ZHeapTupleTableSlot *scanned = zheap_slot_of(old_row);
 
 	if (batch->nrows > 0 &&
 		(ItemPointerGetBlockNumber(&old_row->tts_tid) != batch->block ||
 		 ItemPointerGetOffsetNumber(&old_row->tts_tid) <= batch->rows[batch->nrows - 1].offset ||
 		 batch->nbytes > BATCH_BYTES))
-		zheap_batch_flush(batch);
+		batch_flush(base, true);
 
 	return scanned->row != NULL && !TransactionIdIsValid(scanned->version.xmax) &&
 		!(ZHeapRowGetState(scanned->row) & ZHEAP_LOCKED) &&
@@ -282,16 +274,36 @@ changes_no_role(Relation rel, const ZHeapTupleTableSlot *scanned, const TupleTab
 		changed == 0;
 }
 
-/*
- * Add an admitted row, to be deleted if there is no new one.  Returns false if
- * it needs TOAST or an index; the caller then flushes and goes the usual way.
- */
-bool
-zheap_batch_add(ZHeapBatch *batch, TupleTableSlot *old_row, TupleTableSlot *new_row)
+/* Count a row's growth against its page's room, so that it need not fall back. */
+static bool
+reserve_growth(ZHeapBatch *batch, const ItemPointerData *tid, int growth)
 {
+	if (growth <= 0)
+		return true;
+	if (batch->room < 0)
+	{
+		Buffer		buffer = zheap_share_page(batch->rel, tid);
+
+		batch->room = Max(zheap_page_free_bytes(BufferGetPage(buffer)) - (int) sizeof(ZHeapLink), 0);
+		UnlockReleaseBuffer(buffer);
+	}
+	if (growth > batch->room)
+		return false;
+	batch->room -= growth;
+	return true;
+}
+
+/* Refuses a row that needs TOAST, an index, or more room than its page has. */
+static bool
+batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
+{
+	ZHeapBatch *batch = (ZHeapBatch *) base;
 	const ZHeapTupleTableSlot *scanned = zheap_slot_of(old_row);
 	BatchRow   *row = &batch->rows[batch->nrows];
 	int			length = 0;
+
+	if (batch->nrows == 0)
+		batch->room = -1;
 
 	row->offset = ItemPointerGetOffsetNumber(&old_row->tts_tid);
 	row->start = batch->nbytes;
@@ -304,6 +316,10 @@ zheap_batch_add(ZHeapBatch *batch, TupleTableSlot *old_row, TupleTableSlot *new_
 		length = zheap_form_untoasted(batch->rel, new_row, new_row_of(batch, row));
 		if (length < 0 || !changes_no_role(batch->rel, scanned, new_row))
 			return false;
+		if (batch->stamps || ZHeapRowIsStamped(scanned->row))
+			length = zheap_stamp_row(new_row_of(batch, row), length, batch->xid);
+		if (!reserve_growth(batch, &old_row->tts_tid, length - scanned->length))
+			return false;
 	}
 
 	row->new_length = length;
@@ -313,15 +329,37 @@ zheap_batch_add(ZHeapBatch *batch, TupleTableSlot *old_row, TupleTableSlot *new_
 	return true;
 }
 
-/* Returns how many rows were changed other than by the fallback. */
-uint64
-zheap_batch_end(ZHeapBatch *batch)
+static void
+batch_free(TableBatch *base)
 {
-	uint64		done;
+	ExecDropSingleTupleTableSlot(((ZHeapBatch *) base)->fallback_slot);
+	pfree(base);
+}
 
-	zheap_batch_flush(batch);
-	done = batch->done;
-	ExecDropSingleTupleTableSlot(batch->fallback_slot);
-	pfree(batch);
-	return done;
+static const TableBatchOps batch_ops = {
+	.admits = batch_admits,
+	.add = batch_add,
+	.flush = batch_flush,
+	.free = batch_free
+};
+
+/* For updates and deletes of the rows that a scan under this snapshot returns. */
+TableBatch *
+zheap_begin_change_batch(Relation rel, Snapshot snapshot, CommandId cid,
+						 TableBatchFallback fallback, void *arg)
+{
+	ZHeapBatch *batch = palloc_object(ZHeapBatch);
+
+	memset(batch, 0, offsetof(ZHeapBatch, rows));
+	batch->base.ops = &batch_ops;
+	batch->rel = rel;
+	batch->vision = zheap_snapshot_vision(snapshot);
+	batch->xid = GetCurrentFullTransactionId();
+	batch->cid = cid;
+	batch->logical = RelationIsLogicallyLogged(rel);
+	batch->stamps = zheap_stamps_all_rows(rel);
+	batch->fallback = fallback;
+	batch->fallback_arg = arg;
+	batch->fallback_slot = table_slot_create(rel, NULL);
+	return &batch->base;
 }

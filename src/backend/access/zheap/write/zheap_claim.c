@@ -40,7 +40,7 @@ void
 zheap_claim_begin(ZHeapClaim *claim, Relation rel, const ItemPointerData *tid,
 				  Snapshot snapshot, CommandId cid, XLTW_Oper operation)
 {
-	zheap_edit_open(&claim->edit, rel);
+	zheap_edit_open(&claim->edit, rel, true);
 	claim->tid = *tid;
 	claim->vision = snapshot != NULL && IsMVCCSnapshot(snapshot) ?
 		zheap_snapshot_vision(snapshot) : zheap_latest_vision(cid);
@@ -71,7 +71,7 @@ zheap_claim_examine(ZHeapClaim *claim)
 	{
 		zheap_edit_unlock(edit);
 		CHECK_FOR_INTERRUPTS();
-		zheap_edit_lock(edit, ItemPointerGetBlockNumber(&claim->tid));
+		zheap_edit_lock(edit, zheap_block_of(&claim->tid));
 		claim->found = zheap_read_row(edit->buffer, offset, &claim->vision,
 									  &claim->scratch, &claim->reading);
 		if (!claim->found || !claim->reading.has_aborted)
@@ -182,22 +182,38 @@ cannot_wait(const ZHeapClaim *claim, LockWaitPolicy policy)
 bool
 zheap_claim_queue(ZHeapClaim *claim, LockTupleMode mode, LockWaitPolicy policy)
 {
-	ItemPointerData version = zheap_version_tid(&claim->tid, claim->reading.row,
-												claim->reading.length);
+	ZHeapVersion *examined = &claim->reading.version;
+	ItemPointerData version;
+	bool		has_queue;
 
+	if (claim->held >= 0 || zheap_version_is_mine(examined, &claim->tid))
+	{
+		zheap_edit_unlock(&claim->edit);
+		return true;
+	}
+
+	zheap_version_resolve(examined, &claim->tid);
+	has_queue = zheap_choose_queue(claim->edit.rel, &claim->tid, examined->origin, &version);
 	zheap_edit_unlock(&claim->edit);
-	if ((claim->queued && ItemPointerEquals(&claim->queued_tid, &version)) ||
-		claim->held >= 0 || zheap_version_is_mine(&claim->reading.version, &claim->tid))
+	if (claim->queued && has_queue && ItemPointerEquals(&claim->queued_tid, &version))
 		return true;
 
-	zheap_claim_leave_queue(claim);
+	if (claim->queued)
+		UnlockTuple(claim->edit.rel, &claim->queued_tid, claim->queued_mode);
+	claim->queued = false;
+	if (!has_queue)
+		return true;
+
 	claim->queued_tid = version;
 	claim->queued_mode = queue_modes[mode];
 	if (policy == LockWaitBlock)
 		LockTuple(claim->edit.rel, &version, claim->queued_mode);
 	else if (!ConditionalLockTuple(claim->edit.rel, &version, claim->queued_mode,
 								   policy == LockWaitError && log_lock_failures))
+	{
+		zheap_forget_queue();
 		return cannot_wait(claim, policy);
+	}
 	claim->queued = true;
 	return true;
 }
@@ -247,7 +263,10 @@ zheap_claim_leave_queue(ZHeapClaim *claim)
 {
 	zheap_edit_unlock(&claim->edit);
 	if (claim->queued)
+	{
+		zheap_forget_queue();
 		UnlockTuple(claim->edit.rel, &claim->queued_tid, claim->queued_mode);
+	}
 	claim->queued = false;
 }
 

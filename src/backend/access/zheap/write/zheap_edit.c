@@ -22,13 +22,18 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+/*
+ * With may_need_undo, each lock on a page is preceded by making sure of room for
+ * a record, so that no undo file is ever created or waited for under the lock.
+ */
 void
-zheap_edit_open(ZHeapEdit *edit, Relation rel)
+zheap_edit_open(ZHeapEdit *edit, Relation rel, bool may_need_undo)
 {
 	edit->rel = rel;
 	edit->buffer = InvalidBuffer;
 	edit->block = InvalidBlockNumber;
 	edit->locked = false;
+	edit->may_need_undo = may_need_undo;
 }
 
 void
@@ -48,7 +53,8 @@ void
 zheap_edit_lock(ZHeapEdit *edit, BlockNumber block)
 {
 	zheap_edit_pin(edit, block, NULL);
-	UndoAwaitRoom(edit->rel);
+	if (edit->may_need_undo)
+		UndoMakeRoom(edit->rel);
 	LockBuffer(edit->buffer, BUFFER_LOCK_EXCLUSIVE);
 	edit->locked = true;
 	zheap_check_page(edit->buffer);
@@ -68,7 +74,7 @@ zheap_edit_close(ZHeapEdit *edit)
 	zheap_edit_unlock(edit);
 	if (BufferIsValid(edit->buffer))
 		ReleaseBuffer(edit->buffer);
-	zheap_edit_open(edit, edit->rel);
+	zheap_edit_open(edit, edit->rel, edit->may_need_undo);
 }
 
 /* Complete the undo record, and return the slot's new link. */
@@ -78,43 +84,48 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 	ZHeapRecord *record = zheap_edit_record(edit);
 
 	static const ZHeapLink empty = {{0}};
-	ZHeapLink	link = {record->undo.xid};
+	ZHeapLink	link;
 	int			size = SizeOfZHeapRecord + record->entries_size;
 
-	record->previous = edit->slot > ZHeapPageGetLastSlot(edit->page) ? empty :
-		*ZHeapPageGetLink(edit->page, edit->slot);
+	record->previous = edit->place.slot > ZHeapPageGetLastSlot(edit->page) ? empty :
+		*ZHeapPageGetLink(edit->page, edit->place.slot);
 	record->sequence = zheap_next_sequence(edit->page);
 	if (edit->in_run)
 		record->undo.flags |= ZHEAP_RECORD_RUN;
 	if (RelationIsPermanent(edit->rel) && !RelationNeedsWAL(edit->rel))
 		record->undo.flags |= UNDO_RECORD_SKIPS_WAL;
 
-	if (edit->slot == ZHEAP_SHARED_SLOT)
-		link.xid = FullTransactionIdNewer(link.xid, record->previous.xid);
-	else if (record->depth % ZHEAP_SUMMARY_INTERVAL == 0)
-		size += zheap_summarize(edit->buffer, edit->slot, record->depth,
+	if (record->position % ZHEAP_SUMMARY_INTERVAL == 0)
+		size += zheap_summarize(edit->buffer, edit->place.slot, record->position,
 								edit->undo.data + size);
+	if (edit->place.roster_size >= 0)
+	{
+		record->undo.flags |= ZHEAP_RECORD_ROSTER;
+		memcpy(edit->undo.data + size, edit->place.roster, edit->place.roster_size);
+		size += edit->place.roster_size;
+	}
 	record->undo.size = size;
 
 	/*
-	 * Workers must not get at a rewrite's history before the rewrite has
+	 * Readers go by the link to tell whether the record is still there.  That
+	 * also keeps workers from a rewrite's history until the rewrite has
 	 * ended.
 	 */
-	UndoPrepareAppend(append, UndoKindOfRelation(edit->rel), &record->undo,
-					  edit->link_only ?
-					  FullTransactionIdNewer(link.xid, GetTopFullTransactionId()) : link.xid);
+	link.xid = FullTransactionIdNewer(record->undo.xid, record->previous.xid);
+	UndoPrepareAppend(append, UndoKindOfRelation(edit->rel), &record->undo, link.xid);
 	link.address = append->address;
 	return link;
 }
 
 static XLogRecPtr
-log_change(const ZHeapEdit *edit, UndoAppend *append, Buffer map, int init_last_slot)
+log_change(const ZHeapEdit *edit, const ZHeapLink *link, UndoAppend *append, Buffer map, int init_last_slot)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
 	xl_zheap_change xlrec = {
 		.flags = (append ? XLZ_CHANGE_HAS_UNDO : 0) |
+		(edit->has_undo ? 0 : XLZ_CHANGE_HAS_LINK) |
 		(edit->link_only ? XLZ_CHANGE_LINK_ONLY : 0),
-		.slot = edit->slot,
+		.slot = edit->place.slot,
 		.init_last_slot = init_last_slot
 	};
 	XLogRecPtr	lsn;
@@ -125,6 +136,8 @@ log_change(const ZHeapEdit *edit, UndoAppend *append, Buffer map, int init_last_
 					   init_last_slot ? REGBUF_WILL_INIT | REGBUF_STANDARD : REGBUF_STANDARD);
 	if (edit->rows_size > 0)
 		XLogRegisterBufData(ZHEAP_BLOCK_TABLE, edit->new_bytes, edit->rows_size);
+	if (!edit->has_undo)
+		XLogRegisterData(link, sizeof(ZHeapLink));
 	if (append != NULL)
 		UndoRegisterAppend(append, ZHEAP_BLOCK_UNDO, true);
 	else
@@ -162,7 +175,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	UndoAppend *append = NULL;
 	XLogRecPtr	lsn = InvalidXLogRecPtr;
 	ZHeapChange change = {
-		.slot = edit->slot,
+		.slot = edit->place.slot,
 		.xid = GetCurrentTransactionIdIfAny(),
 		.entries = record->entries,
 		.entries_size = edit->link_only ? 0 : record->entries_size,
@@ -170,19 +183,29 @@ zheap_edit_commit(ZHeapEdit *edit)
 		.rows_size = edit->rows_size
 	};
 
-	if (edit->slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
+	if (edit->place.slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
 		zheap_check_page_items(edit->buffer);
 
-	memset(&edit->link, 0, sizeof(ZHeapLink));
-	if (edit->in_run && edit->extends_run)
-		edit->link = *ZHeapPageGetLink(edit->page, edit->slot);
-	else if (edit->has_undo)
+	if (!edit->has_undo)
+	{
+		change.link = *ZHeapPageGetLink(edit->page, edit->place.slot);
+		change.link.xid = FullTransactionIdNewer(change.link.xid, edit->frozen_xid);
+		edit->link.xid = edit->frozen_xid;
+		edit->link.address = InvalidUndoAddress;
+	}
+	else if (edit->in_run && edit->extends_run)
+	{
+		edit->link.xid = record->undo.xid;
+		edit->link.address = ZHeapPageGetLink(edit->page, edit->place.slot)->address;
+	}
+	else
 	{
 		append = &append_space;
 		change.link = prepare_undo(edit, append);
 		edit->link.xid = record->undo.xid;
 		edit->link.address = append->address;
 	}
+
 	if (BufferIsValid(map))
 		LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
 
@@ -199,7 +222,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	MarkBufferDirty(edit->buffer);
 
 	if (RelationNeedsWAL(edit->rel))
-		lsn = log_change(edit, append, map, initializes ? last_slot : 0);
+		lsn = log_change(edit, &change.link, append, map, initializes ? last_slot : 0);
 	else if (append != NULL && RelationIsPermanent(edit->rel))
 		lsn = UndoLogAppend(append);
 	if (append != NULL)
@@ -233,4 +256,22 @@ zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_SETTLE));
 	}
 	END_CRIT_SECTION();
+}
+
+/*
+ * We have left versions out of an index or a new file, as all our snapshots see
+ * this xid.  Have a standby end those of its own that do not.
+ */
+void
+zheap_log_conflict(Relation rel, FullTransactionId newest_seen)
+{
+	xl_zheap_conflict xlrec = {newest_seen, rel->rd_locator};
+
+	if (!XLogStandbyInfoActive() || !RelationNeedsWAL(rel) ||
+		!FullTransactionIdIsNormal(newest_seen))
+		return;
+
+	XLogBeginInsert();
+	XLogRegisterData(&xlrec, SizeOfZHeapConflict);
+	XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CONFLICT);
 }

@@ -26,20 +26,19 @@
 	((int) (UNDO_PAGE_CAPACITY - SizeOfZHeapRecord - ZHEAP_MAX_SUMMARY_SIZE))
 
 StaticAssertDecl(SizeOfZHeapRecord + ENTRY_HEADER_SIZE + ZHEAP_MAX_ROW_SIZE +
-				 ZHEAP_DELTA_OVERHEAD + ZHEAP_MAX_SUMMARY_SIZE <= UNDO_MAX_RECORD_SIZE,
+				 ZHEAP_DELTA_OVERHEAD + ZHEAP_MAX_SUMMARY_SIZE +
+				 ZHEAP_MAX_ROSTER_SIZE <= UNDO_MAX_RECORD_SIZE,
 				 "the undo of any one update must fit a record");
 
-/* Begin a change that leaves no undo, whose rows get this slot. */
-void
-zheap_edit_begin_bare(ZHeapEdit *edit, int slot)
+static void
+begin_change(ZHeapEdit *edit)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
 
 	Assert(edit->locked);
-	edit->slot = slot;
 	edit->has_undo = edit->link_only = edit->extends_run = false;
 	edit->in_run = edit->clears_map = false;
-	edit->allocated = slot > ZHeapPageGetLastSlot(edit->page) ? sizeof(ZHeapLink) : 0;
+	edit->allocated = edit->place.slot > ZHeapPageGetLastSlot(edit->page) ? sizeof(ZHeapLink) : 0;
 	edit->room = zheap_page_free_bytes(edit->page) - edit->allocated;
 	edit->last_offset = PageGetMaxOffsetNumber(edit->page);
 	edit->next_unused = ZHeapPageGetMeta(edit->page)->flags & ZHEAP_PAGE_HAS_UNUSED ?
@@ -49,37 +48,55 @@ zheap_edit_begin_bare(ZHeapEdit *edit, int slot)
 	record->undo.flags = 0;
 }
 
+/*
+ * Begin to insert rows that all are to see, without undo.  They join the shared
+ * chain, whose link is raised to "xid" so that they have an xmin.
+ */
+void
+zheap_edit_begin_frozen(ZHeapEdit *edit, FullTransactionId xid)
+{
+	edit->place.slot = ZHEAP_SHARED_SLOT;
+	edit->place.needs_stamps = false;
+	edit->frozen_xid = xid;
+	begin_change(edit);
+}
+
 static void
-begin_record(ZHeapEdit *edit, ZHeapPlace place, FullTransactionId xid,
-			 TransactionId top_xid, CommandId cid)
+begin_record(ZHeapEdit *edit, FullTransactionId xid, TransactionId top_xid, CommandId cid)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
 
-	zheap_edit_begin_bare(edit, place.slot);
+	Assert(edit->may_need_undo);
+	begin_change(edit);
 	edit->has_undo = true;
-	edit->extends_run = place.after_own_run;
+	edit->extends_run = edit->place.after_own_run;
 
+	/*
+	 * A record stays passive in the shared chain for as long as it only
+	 * locks.
+	 */
 	record->undo.xid = xid;
 	record->undo.top_xid = top_xid;
-	record->undo.flags = place.slot == ZHEAP_SHARED_SLOT ? ZHEAP_RECORD_SHARED : 0;
+	record->undo.flags = edit->place.slot == ZHEAP_SHARED_SLOT ?
+		ZHEAP_RECORD_SHARED | UNDO_RECORD_PASSIVE : 0;
 	record->undo.owner = RM_ZHEAP_ID;
 	record->undo.locator = edit->rel->rd_locator;
 	record->undo.block = edit->block;
 	record->cid = cid;
-	record->depth = place.depth;
+	record->depth = edit->place.depth;
+	record->position = edit->place.position;
 }
 
 /*
  * Begin a change by the current command that needs "reserve" bytes.  Aborted
- * changes of other rows may be reverted.
+ * changes of other rows may be reverted.  If place.needs_stamps comes out set, the
+ * caller may add no version that lacks a stamp.
  */
 void
 zheap_edit_begin(ZHeapEdit *edit, CommandId cid, int reserve)
 {
-	FullTransactionId xid = GetCurrentFullTransactionId();
-
-	begin_record(edit, zheap_choose_place(edit->rel, edit->buffer, cid, reserve),
-				 xid, GetTopTransactionId(), cid);
+	zheap_choose_place(&edit->place, edit->rel, edit->buffer, cid, reserve);
+	begin_record(edit, GetCurrentFullTransactionId(), GetTopTransactionId(), cid);
 }
 
 /*
@@ -90,14 +107,10 @@ void
 zheap_edit_begin_passive(ZHeapEdit *edit, FullTransactionId xid,
 						 TransactionId top_xid, CommandId cid, bool history)
 {
-	ZHeapRecord *record = zheap_edit_record(edit);
-	ZHeapPlace	place = {
-		.slot = ZHEAP_SHARED_SLOT,
-		.depth = history ? 1 : zheap_shared_depth(edit->buffer)
-	};
-
-	begin_record(edit, place, xid, top_xid, cid);
-	record->undo.flags |= UNDO_RECORD_PASSIVE;
+	zheap_choose_passive_place(&edit->place, edit->rel, edit->buffer, history);
+	begin_record(edit, xid, top_xid, cid);
+	if (history)
+		zheap_edit_record(edit)->undo.flags |= ZHEAP_RECORD_HISTORY;
 	edit->link_only = history;
 }
 
@@ -120,6 +133,8 @@ start_entry(ZHeapEdit *edit, const ZHeapEntry *entry, ZHeapEntryKind kind)
 
 	zheap_store16(out, entry->offset | kind << 11 | entry->mode << 14);
 	out += sizeof(uint16);
+	if (kind != ZHEAP_ENTRY_LOCK && !edit->link_only)
+		record->undo.flags &= ~UNDO_RECORD_PASSIVE;
 	if (kind >= ZHEAP_ENTRY_PATCH)
 		*out++ = (char) (entry->previous_slot | (entry->unlocks ? ZHEAP_ENTRY_UNLOCKS : 0));
 	return out;
@@ -190,13 +205,14 @@ zheap_edit_insert(ZHeapEdit *edit, const char *row, int length, const uint32 *to
 	ZHeapEntry	entry = {.kind = ZHEAP_ENTRY_INSERT,.offset = zheap_edit_next_offset(edit)};
 	int			size = length;
 
+	Assert(!edit->place.needs_stamps || ZHeapRowIsStamped(row));
 	if (entry.offset <= edit->last_offset)
 		edit->next_unused++;
 	else
 	{
 		edit->last_offset++;
 		size += sizeof(ItemIdData);
-		if (edit->slot != ZHEAP_SHARED_SLOT)
+		if (edit->place.slot != ZHEAP_SHARED_SLOT || !edit->has_undo)
 			entry.kind = ZHEAP_ENTRY_RUN;
 	}
 
@@ -234,6 +250,8 @@ zheap_edit_update(ZHeapEdit *edit, const ZHeapEntry *entry, const char *old_row,
 	char	   *data = size_at + 1;
 	ZHeapDelta	delta;
 	int			allocated;
+
+	Assert(!edit->place.needs_stamps || ZHeapRowIsStamped(new_row));
 
 	/* Most deltas are short enough for a size of one byte. */
 	zheap_make_delta(old_row, old_length, new_row, new_length, data, &delta);

@@ -28,7 +28,7 @@ static bool
 heap_would_toast(TupleDesc desc, const TupleTableSlot *slot, const char *row, int length)
 {
 	uint16		info = ZHeapRowGetInfo(row);
-	Size		header = MAXALIGN(SizeofHeapTupleHeader + zheap_row_data_offset(info) -
+	Size		header = MAXALIGN(SizeofHeapTupleHeader + zheap_row_layout(row, length).data_offset -
 								  ZHEAP_ROW_HEADER_SIZE);
 
 	if (info & ZHEAP_HASEXTERNAL)

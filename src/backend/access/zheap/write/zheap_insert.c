@@ -20,27 +20,47 @@
 #include "pgstat.h"
 #include "storage/predicate.h"
 
-/* Returns how many of the rows fitted on the locked page; at least one. */
+/* Add a row to the change, if it leaves "keep" bytes. */
+static bool
+add_row(ZHeapEdit *edit, ZHeapNewRow *row, int keep, const uint32 *token)
+{
+	const char *bytes = row->row;
+	int			length = row->length;
+	ZHeapRowBuffer stamped;
+
+	if (unlikely(edit->place.needs_stamps))
+	{
+		bytes = memcpy(stamped.data, bytes, length);
+		length = zheap_stamp_row(stamped.data, length, GetCurrentFullTransactionId());
+		if (!ZHeapRowIsStamped(bytes))
+			return false;
+	}
+	if (zheap_edit_room_for_row(edit) < length + keep || !zheap_edit_can_take(edit, 0))
+		return false;
+
+	ItemPointerSet(&row->tid, edit->block, zheap_edit_insert(edit, bytes, length, token));
+	return true;
+}
+
+/* Returns how many of the rows fitted on the locked page. */
 static int
 fill_page(ZHeapEdit *edit, ZHeapNewRow *rows, int nrows, const ZHeapInsertion *how)
 {
 	int			keep = RelationGetTargetPageFreeSpace(edit->rel, HEAP_DEFAULT_FILLFACTOR);
 	int			count = 0;
 
-	if (how->options & TABLE_INSERT_FROZEN)
-		zheap_edit_begin_bare(edit, how->frozen_slot);
-	else
+	if (!(how->options & TABLE_INSERT_FROZEN))
 		zheap_edit_begin(edit, how->cid, rows[0].length + sizeof(ItemIdData));
+	else if (FullTransactionIdIsValid(how->frozen_xid))
+		zheap_edit_begin_frozen(edit, how->frozen_xid);
+	else
+		zheap_edit_begin_frozen(edit, GetCurrentFullTransactionId());
 
-	do
-	{
-		ZHeapNewRow *row = &rows[count++];
-
-		ItemPointerSet(&row->tid, edit->block,
-					   zheap_edit_insert(edit, row->row, row->length, how->token));
-	} while (count < nrows &&
-			 zheap_edit_room_for_row(edit) >= rows[count].length + keep &&
-			 zheap_edit_can_take(edit, 0));
+	/* The page was chosen for the first row, unless that needs a stamp now. */
+	while (count < nrows && add_row(edit, &rows[count], count > 0 ? keep : 0, how->token))
+		count++;
+	if (count == 0)
+		return 0;
 
 	zheap_edit_commit(edit);
 	for (int i = 0; i < count; i++)
@@ -61,7 +81,7 @@ zheap_insert_rows(Relation rel, ZHeapNewRow *rows, int nrows, const ZHeapInserti
 	for (int i = 0; i < nrows; i++)
 		bytes_left += rows[i].length + sizeof(ItemIdData);
 
-	zheap_edit_open(&edit, rel);
+	zheap_edit_open(&edit, rel, !(how->options & TABLE_INSERT_FROZEN));
 	while (nrows > 0)
 	{
 		int			count;
@@ -69,7 +89,8 @@ zheap_insert_rows(Relation rel, ZHeapNewRow *rows, int nrows, const ZHeapInserti
 		zheap_find_room(&edit, rows[0].length, bytes_left / BLCKSZ + 1,
 						how->options, how->bistate);
 		count = fill_page(&edit, rows, nrows, how);
-		zheap_edit_unlock(&edit);
+		if (count > 0)
+			zheap_edit_unlock(&edit);
 
 		for (int i = 0; i < count; i++)
 			bytes_left -= rows[i].length + sizeof(ItemIdData);
@@ -85,7 +106,7 @@ zheap_withdraw_row(Relation rel, const ItemPointerData *tid)
 {
 	ZHeapEdit	edit;
 
-	zheap_edit_open(&edit, rel);
+	zheap_edit_open(&edit, rel, false);
 	zheap_edit_lock(&edit, ItemPointerGetBlockNumber(tid));
 	zheap_edit_settle(&edit, ItemPointerGetOffsetNumber(tid), true);
 	zheap_edit_close(&edit);
@@ -114,6 +135,12 @@ zheap_prepare_insert(Relation rel, TupleTableSlot *slot, const ZHeapInsertion *h
 	if (RelationIsLogicallyLogged(rel) && !(how->options & TABLE_INSERT_NO_LOGICAL))
 		zheap_log_logical(rel, how->token ? ZHEAP_LOGICAL_SPECULATE : ZHEAP_LOGICAL_INSERT,
 						  NULL, false, row, length);
+
+	if (FullTransactionIdIsValid(how->stamp))
+		return zheap_stamp_row(row, length, how->stamp);
+	if ((how->options & TABLE_WRITE_EXACT_XMIN) || zheap_stamps_all_rows(rel))
+		return zheap_stamp_row(row, length, FullTransactionIdIsValid(how->frozen_xid) ?
+							   how->frozen_xid : GetCurrentFullTransactionId());
 	return length;
 }
 
@@ -165,7 +192,7 @@ zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 toke
 	HeapTuple	toasted = NULL;
 	ZHeapEdit	edit;
 
-	zheap_edit_open(&edit, rel);
+	zheap_edit_open(&edit, rel, false);
 	zheap_edit_lock(&edit, ItemPointerGetBlockNumber(&slot->tts_tid));
 	zheap_edit_settle(&edit, offset, !succeeded);
 	if (!succeeded)
@@ -194,11 +221,11 @@ zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 toke
 static void
 mark_pages_visible(Relation rel, const ZHeapNewRow *rows, int nrows)
 {
-	static const ZHeapVision frozen_only = {0};
+	ZHeapVision removable = zheap_removable_vision(rel, false);
 	Buffer		map = InvalidBuffer;
 	ZHeapEdit	edit;
 
-	zheap_edit_open(&edit, rel);
+	zheap_edit_open(&edit, rel, false);
 	for (int i = 0; i < nrows; i++)
 	{
 		BlockNumber block = ItemPointerGetBlockNumber(&rows[i].tid);
@@ -207,7 +234,7 @@ mark_pages_visible(Relation rel, const ZHeapNewRow *rows, int nrows)
 			continue;
 		visibilitymap_pin(rel, block, &map);
 		zheap_edit_lock(&edit, block);
-		zheap_mark_visible(rel, edit.buffer, map, &frozen_only);
+		zheap_mark_visible(rel, edit.buffer, map, &removable);
 		zheap_edit_unlock(&edit);
 	}
 	zheap_edit_close(&edit);

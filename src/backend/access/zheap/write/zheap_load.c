@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * zheap_load.c
- *	  Collects rows to insert, so that each page gets its share at once.
+ *	  The batch for inserts: collects rows, so that each page gets its share at once.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -18,8 +18,9 @@
 #define LOADER_BYTES	(8 * BLCKSZ)
 #define LOADER_ROWS		(LOADER_BYTES / 24)
 
-struct ZHeapLoader
+typedef struct ZHeapLoader
 {
+	TableBatch	base;
 	Relation	rel;
 	ZHeapInsertion how;
 	BulkInsertStateData own_state;
@@ -27,48 +28,66 @@ struct ZHeapLoader
 	int			nbytes;
 	ZHeapNewRow rows[LOADER_ROWS];
 	char		bytes[LOADER_BYTES + sizeof(ZHeapRowBuffer)];
-};
+} ZHeapLoader;
 
-/* Without a bistate the table grows in steps too, but in ordinary buffers. */
-ZHeapLoader *
-zheap_loader_begin(Relation rel, CommandId cid, int options, BulkInsertState bistate)
+static void
+loader_flush(TableBatch *batch, bool may_fall_back)
 {
-	ZHeapLoader *loader = palloc_object(ZHeapLoader);
+	ZHeapLoader *loader = (ZHeapLoader *) batch;
 
-	memset(loader, 0, offsetof(ZHeapLoader, rows));
-	loader->rel = rel;
-	loader->how.cid = cid;
-	loader->how.options = options;
-	loader->how.bistate = bistate ? bistate : &loader->own_state;
-	loader->own_state.next_free = InvalidBlockNumber;
-	return loader;
-}
-
-void
-zheap_loader_flush(ZHeapLoader *loader)
-{
 	if (loader->nrows > 0)
 		zheap_finish_insert(loader->rel, loader->rows, loader->nrows, &loader->how);
 	loader->nrows = loader->nbytes = 0;
 }
 
-/* The slot does not learn the row's TID. */
-void
-zheap_loader_add(ZHeapLoader *loader, TupleTableSlot *slot)
+static bool
+loader_add(TableBatch *batch, TupleTableSlot *old_row, TupleTableSlot *new_row)
 {
+	ZHeapLoader *loader = (ZHeapLoader *) batch;
 	ZHeapNewRow *row = &loader->rows[loader->nrows];
 	char	   *bytes = loader->bytes + loader->nbytes;
 
+	Assert(old_row == NULL);
 	row->row = bytes;
-	row->length = zheap_prepare_insert(loader->rel, slot, &loader->how, bytes);
+	row->length = zheap_prepare_insert(loader->rel, new_row, &loader->how, bytes);
 	loader->nbytes += row->length;
 	if (++loader->nrows == LOADER_ROWS || loader->nbytes >= LOADER_BYTES)
-		zheap_loader_flush(loader);
+		loader_flush(batch, false);
+	return true;
 }
 
-void
-zheap_loader_end(ZHeapLoader *loader)
+static void
+loader_free(TableBatch *batch)
 {
-	zheap_loader_flush(loader);
-	pfree(loader);
+	pfree(batch);
+}
+
+static const TableBatchOps loader_ops = {
+	.add = loader_add,
+	.flush = loader_flush,
+	.free = loader_free
+};
+
+/* Without a bistate the table grows in steps too, but in ordinary buffers. */
+TableBatch *
+zheap_begin_insert_batch(Relation rel, CommandId cid, int options, BulkInsertState bistate)
+{
+	ZHeapLoader *loader = palloc_object(ZHeapLoader);
+
+	memset(loader, 0, offsetof(ZHeapLoader, rows));
+	loader->base.ops = &loader_ops;
+	loader->rel = rel;
+	loader->how.cid = cid;
+	loader->how.options = options;
+	loader->how.bistate = bistate ? bistate : &loader->own_state;
+	loader->own_state.next_free = InvalidBlockNumber;
+	return &loader->base;
+}
+
+/* How the batch inserts its rows, for a rewrite to adjust. */
+ZHeapInsertion *
+zheap_batch_insertion(TableBatch *batch)
+{
+	Assert(batch->ops == &loader_ops);
+	return &((ZHeapLoader *) batch)->how;
 }

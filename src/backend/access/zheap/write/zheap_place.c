@@ -19,32 +19,97 @@
 #include "access/xact.h"
 #include "access/zheap/write.h"
 
-/* What place_in_own_slot() needs of a record.  No address is used twice. */
-typedef struct OwnRecord
+/* What we need of a chain's head.  No link is ever used for two records. */
+typedef struct ChainHead
 {
-	UndoAddress address;
+	ZHeapLink	link;
+	FullTransactionId xid;
 	uint32		depth;
+	uint16		position;
 	CommandId	cid;
 	bool		is_run;
-} OwnRecord;
+} ChainHead;
 
-static OwnRecord last_record;
+static ChainHead last_head;
 
-/* A statement's next row is likely to be on the same page. */
+/* Spare the next change from reading this record back, if it is on that page. */
 void
 zheap_remember_record(const ZHeapRecord *record, UndoAddress address)
 {
-	last_record.address = address;
-	last_record.depth = record->depth;
-	last_record.cid = record->cid;
-	last_record.is_run = (record->undo.flags & ZHEAP_RECORD_RUN) != 0;
+	last_head.link.xid = FullTransactionIdNewer(record->undo.xid, record->previous.xid);
+	last_head.link.address = address;
+	last_head.xid = record->undo.xid;
+	last_head.depth = record->depth;
+	last_head.position = record->position;
+	last_head.cid = record->cid;
+	last_head.is_run = (record->undo.flags & ZHEAP_RECORD_RUN) != 0;
 }
 
-/* Could the chain hold a record of the current transaction? */
-static bool
-is_recent(const ZHeapLink *link)
+/* NULL if the slot's link is frozen. */
+static const ChainHead *
+find_head(Buffer buffer, int slot)
 {
-	return FullTransactionIdFollowsOrEquals(link->xid, GetTopFullTransactionId());
+	const ZHeapLink *link = ZHeapPageGetLink(BufferGetPage(buffer), slot);
+	UndoReader	reader = {0};
+	ZHeapCursor cursor;
+	const ZHeapRecord *record;
+
+	if (UndoIsFrozen(link->xid, link->address))
+		return NULL;
+	if (zheap_same_origin(*link, last_head.link))
+		return &last_head;
+
+	zheap_cursor_start(&cursor, buffer, slot);
+	record = zheap_cursor_read(&cursor, &reader);
+	if (record != NULL)
+		zheap_remember_record(record, link->address);
+	UndoReaderRelease(&reader);
+	return record != NULL ? &last_head : NULL;
+}
+
+/* Place the first record of a transaction in a chain.  Returns the head. */
+static const ChainHead *
+place_in_slot(ZHeapPlace *place, Buffer buffer, int slot)
+{
+	const ChainHead *head = slot <= ZHeapPageGetLastSlot(BufferGetPage(buffer)) ?
+		find_head(buffer, slot) : NULL;
+
+	place->slot = slot;
+	place->depth = 1;
+	place->position = head != NULL ? head->position + 1 : 1;
+	place->after_own_run = place->needs_stamps = false;
+	place->roster_size = -1;
+	return head;
+}
+
+static void
+place_in_own_slot(ZHeapPlace *place, Buffer buffer, int slot, CommandId cid)
+{
+	const ChainHead *head = place_in_slot(place, buffer, slot);
+
+	if (head == NULL)
+		zheap_report_bad_record(ZHeapPageGetLink(BufferGetPage(buffer), slot)->address);
+	place->depth = head->depth + 1;
+	place->after_own_run = head->is_run && head->cid == cid &&
+		FullTransactionIdEquals(head->xid, GetCurrentFullTransactionId());
+}
+
+/*
+ * Once its undo is gone, a version in the shared chain shows the link's xid as its
+ * xmin.  If that is a later transaction's which has committed, a former version of
+ * the same row may have shown it already.
+ */
+static bool
+shared_link_may_repeat(Buffer buffer)
+{
+	const ZHeapLink *link = ZHeapPageGetLink(BufferGetPage(buffer), ZHEAP_SHARED_SLOT);
+	UndoXidStatus status;
+
+	if (FullTransactionIdPrecedesOrEquals(link->xid, GetCurrentFullTransactionId()) ||
+		zheap_xid_is_mine(link->xid))
+		return false;
+	status = UndoGetXidStatus(link->xid, link->address);
+	return status == UNDO_XID_COMMITTED || status == UNDO_XID_FROZEN;
 }
 
 static int
@@ -56,96 +121,6 @@ find_own_slot(const PageData *page)
 			return slot;
 	}
 	return ZHEAP_NO_SLOT;
-}
-
-static void
-remember_head(Buffer buffer, int slot)
-{
-	UndoReader	reader = {0};
-	ZHeapCursor cursor;
-	const ZHeapRecord *head;
-
-	zheap_cursor_start(&cursor, buffer, slot);
-	head = zheap_cursor_read(&cursor, &reader);
-	if (head == NULL)
-		zheap_report_bad_record(cursor.link.address);
-	zheap_remember_record(head, cursor.link.address);
-	UndoReaderRelease(&reader);
-}
-
-static ZHeapPlace
-place_in_own_slot(Buffer buffer, int slot, CommandId cid)
-{
-	const ZHeapLink *link = ZHeapPageGetLink(BufferGetPage(buffer), slot);
-	ZHeapPlace	place = {.slot = slot};
-
-	if (link->address != last_record.address || link->address == InvalidUndoAddress)
-		remember_head(buffer, slot);
-
-	place.depth = last_record.depth + 1;
-	place.after_own_run = last_record.is_run && last_record.cid == cid &&
-		FullTransactionIdEquals(link->xid, GetCurrentFullTransactionId());
-	return place;
-}
-
-/* Our changes of a row must be in one chain, to be reverted in order. */
-static bool
-is_in_shared_chain(Buffer buffer)
-{
-	UndoReader	reader = {0};
-	ZHeapCursor cursor;
-	const ZHeapRecord *record;
-	UndoAddress address;
-	bool		found = false;
-
-	zheap_cursor_start(&cursor, buffer, ZHEAP_SHARED_SLOT);
-	while (!found && is_recent(&cursor.link) &&
-		   (record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
-		found = !(record->undo.flags & UNDO_RECORD_PASSIVE) && zheap_xid_is_mine(record->undo.xid);
-	UndoReaderRelease(&reader);
-	return found;
-}
-
-static bool
-is_unfinished(const ZHeapRecord *record, UndoAddress address)
-{
-	UndoXidStatus status;
-
-	if (record->undo.flags & UNDO_RECORD_REVERTED)
-		return false;
-	status = UndoGetXidStatus(record->undo.xid, address);
-	if (status == UNDO_XID_ABORTED)
-		return !(record->undo.flags & UNDO_RECORD_PASSIVE);
-	return status == UNDO_XID_RUNNING || status == UNDO_XID_MINE;
-}
-
-/* The depth for a new record of the shared chain. */
-uint32
-zheap_shared_depth(Buffer buffer)
-{
-	UndoReader	reader = {0};
-	ZHeapCursor cursor;
-	const ZHeapRecord *record;
-	UndoAddress address;
-	uint32		distance = 1;
-	uint32		depth = 1;
-
-	zheap_cursor_start(&cursor, buffer, ZHEAP_SHARED_SLOT);
-	while ((record = zheap_cursor_next_shared(&cursor, &reader, &address)) != NULL)
-	{
-		/* Too deep is safe, and spares a long transaction the search. */
-		if (distance == 1 && zheap_xid_is_mine(record->undo.xid))
-		{
-			depth = record->depth + 1;
-			break;
-		}
-
-		distance++;
-		if (is_unfinished(record, address))
-			depth = distance;
-	}
-	UndoReaderRelease(&reader);
-	return depth;
 }
 
 /* The slot with the oldest occupant among those that "tried" lacks. */
@@ -166,7 +141,10 @@ find_oldest_slot(const PageData *page, uint64 tried)
 	return oldest;
 }
 
-/* The oldest occupant's rows are the likeliest to need no walk afterwards. */
+/*
+ * The oldest occupant's rows are the likeliest to need no walk afterwards.  One
+ * with a higher xid than ours will not do (invariant 8).
+ */
 static int
 find_free_slot(Relation rel, Buffer buffer)
 {
@@ -181,7 +159,8 @@ find_free_slot(Relation rel, Buffer buffer)
 		UndoXidStatus status = UndoIsFrozen(link->xid, link->address) ?
 			UNDO_XID_FROZEN : UndoGetXidStatus(link->xid, link->address);
 
-		if (status == UNDO_XID_FROZEN || status == UNDO_XID_COMMITTED)
+		if ((status == UNDO_XID_FROZEN || status == UNDO_XID_COMMITTED) &&
+			FullTransactionIdPrecedes(link->xid, GetCurrentFullTransactionId()))
 			break;
 		if (status == UNDO_XID_ABORTED && !reverted)
 		{
@@ -198,32 +177,44 @@ find_free_slot(Relation rel, Buffer buffer)
  * Place a record of the current command, whose entries need "reserve" bytes of
  * the page.  This may revert aborted changes, but moves no row.
  */
-ZHeapPlace
-zheap_choose_place(Relation rel, Buffer buffer, CommandId cid, int reserve)
+void
+zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer, CommandId cid, int reserve)
 {
 	Page		page = BufferGetPage(buffer);
-	ZHeapPlace	place = {.depth = 1};
 	int			slot = find_own_slot(page);
 
 	if (slot == ZHEAP_NO_SLOT && UndoSubxactAborted &&
 		zheap_revert_page(rel, buffer, false))
 		slot = find_own_slot(page);
 	if (slot != ZHEAP_NO_SLOT)
-		return place_in_own_slot(buffer, slot, cid);
-
-	if (!is_in_shared_chain(buffer))
 	{
-		place.slot = find_free_slot(rel, buffer);
-		if (place.slot != ZHEAP_NO_SLOT)
-			return place;
-
-		place.slot = ZHeapPageGetLastSlot(page) + 1;
-		if (place.slot <= ZHEAP_LAST_SLOT &&
-			zheap_page_free_bytes(page) >= reserve + (int) sizeof(ZHeapLink))
-			return place;
+		place_in_own_slot(place, buffer, slot, cid);
+		return;
 	}
 
-	place.slot = ZHEAP_SHARED_SLOT;
-	place.depth = zheap_shared_depth(buffer);
-	return place;
+	/* Our changes of a row must be in one chain, to be reverted in order. */
+	if (!zheap_has_shared_changes(buffer))
+	{
+		slot = find_free_slot(rel, buffer);
+		if (slot == ZHEAP_NO_SLOT && ZHeapPageGetLastSlot(page) < ZHEAP_LAST_SLOT &&
+			zheap_page_free_bytes(page) >= reserve + (int) sizeof(ZHeapLink))
+			slot = ZHeapPageGetLastSlot(page) + 1;
+	}
+
+	if (slot != ZHEAP_NO_SLOT)
+		place_in_slot(place, buffer, slot);
+	else
+	{
+		zheap_choose_passive_place(place, rel, buffer, false);
+		place->needs_stamps = shared_link_may_repeat(buffer);
+	}
+}
+
+/* Place a record in the shared chain.  Behind history, nothing is unfinished. */
+void
+zheap_choose_passive_place(ZHeapPlace *place, Relation rel, Buffer buffer, bool history)
+{
+	place_in_slot(place, buffer, ZHEAP_SHARED_SLOT);
+	if (!history)
+		zheap_survey_shared(place, rel, buffer);
 }

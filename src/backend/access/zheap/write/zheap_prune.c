@@ -230,7 +230,7 @@ zheap_prune_for_room(Relation rel, Buffer buffer)
 
 	Page		page = BufferGetPage(buffer);
 	uint8		flags = ZHeapPageGetMeta(page)->flags;
-	ZHeapVision removable = {.removable = GlobalVisTestFor(rel)};
+	ZHeapVision removable = zheap_removable_vision(rel, false);
 	bool		free_dead = !rel->rd_rel->relhasindex;
 	PrunePlan	plan;
 

@@ -3,7 +3,7 @@
  * zheap_revert.c
  *	  Takes the changes of aborted transactions off a page.
  *
- * Each undo record is taken back in one WAL record, which also unlinks or marks
+ * Each undo record is taken back in one WAL record, which also unlinks and marks
  * it.  So it happens exactly once, whoever does it: a worker, VACUUM, or a
  * writer in its way.
  *
@@ -53,6 +53,21 @@ log_revert(Buffer buffer, Buffer undo_buffer, const xl_zheap_revert *xlrec,
 		PageSetLSN(BufferGetPage(undo_buffer), lsn);
 }
 
+/*
+ * A page that SET TABLESPACE has copied shares its records with the original.
+ * If one of them aborts, so does the copy, and the mark is the original's to set.
+ */
+static bool
+is_of_this_file(const ZHeapRecord *record, Buffer buffer)
+{
+	RelFileLocator locator;
+	ForkNumber	fork;
+	BlockNumber block;
+
+	BufferGetTag(buffer, &locator, &fork, &block);
+	return RelFileLocatorEquals(record->undo.locator, locator);
+}
+
 static void
 revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 			  UndoAddress address)
@@ -71,7 +86,8 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 	if (!zheap_apply_revert(result.data, slot, xlrec.link, record->entries,
 							record->entries_size))
 		zheap_report_bad_record(address);
-	if (slot == ZHEAP_SHARED_SLOT)
+	/* The mark is proof for when the block has been truncated away. */
+	if (is_of_this_file(record, reverter->buffer))
 		undo_buffer = UndoLockRecord(address);
 
 	START_CRIT_SECTION();
@@ -149,19 +165,23 @@ overlaps_rows(const ZHeapRecord *record, UndoAddress address, bits8 *rows, bool 
 	return overlaps;
 }
 
-/*
- * A page that SET TABLESPACE has copied shares its records with the original.
- * If one of them aborts, so does the copy, and the mark is the original's to set.
- */
-static bool
-is_of_this_file(const ZHeapRecord *record, Buffer buffer)
+/* How far back the shared chain may have aborted changes, in records. */
+static uint32
+reach_of_aborted(Reverter *reverter)
 {
-	RelFileLocator locator;
-	ForkNumber	fork;
-	BlockNumber block;
+	ZHeapTenants tenants;
+	ZHeapTenant tenant;
+	uint32		reach = 0;
 
-	BufferGetTag(buffer, &locator, &fork, &block);
-	return RelFileLocatorEquals(record->undo.locator, locator);
+	zheap_tenants_begin(&tenants, reverter->buffer);
+	while (zheap_tenants_next(&tenants, &tenant))
+	{
+		if (tenant.changes && tenant.distance > reach &&
+			has_aborted(reverter, tenant.xid, tenant.address))
+			reach = tenant.distance;
+	}
+	zheap_tenants_end(&tenants);
+	return reach;
 }
 
 /*
@@ -177,12 +197,13 @@ revert_shared_chain(Reverter *reverter)
 	bits8		passed[ZHEAP_OFFSET_SET_SIZE] = {0};
 
 	zheap_cursor_start(&cursor, reverter->buffer, ZHEAP_SHARED_SLOT);
+	cursor.window = reach_of_aborted(reverter);
 	while ((record = zheap_cursor_next_shared(&cursor, &reverter->reader, &address)) != NULL)
 	{
 		if (!(record->undo.flags & (UNDO_RECORD_PASSIVE | UNDO_RECORD_REVERTED)) &&
 			!(has_aborted(reverter, record->undo.xid, address) &&
 			  is_of_this_file(record, reverter->buffer) &&
-			  !overlaps_rows(record, address, passed, false) &&
+			  (reverter->rel == NULL || !overlaps_rows(record, address, passed, false)) &&
 			  revert_if_allowed(reverter, ZHEAP_SHARED_SLOT, record, address)))
 			overlaps_rows(record, address, passed, true);
 	}
@@ -195,6 +216,7 @@ revert_chains(Reverter *reverter)
 
 	for (int slot = ZHEAP_FIRST_SLOT; slot <= last_slot; slot++)
 		revert_ordinary_chain(reverter, slot);
+	UndoReaderRelease(&reverter->reader);
 	revert_shared_chain(reverter);
 	UndoReaderRelease(&reverter->reader);
 	return reverter->found;

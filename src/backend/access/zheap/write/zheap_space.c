@@ -29,10 +29,9 @@
 static int
 initial_last_slot(Relation rel)
 {
-	const StdRdOptions *options = (const StdRdOptions *) rel->rd_options;
+	const ZHeapOptions *options = RelationGetTableAmOptions(rel);
 
-	return ZHEAP_SHARED_SLOT + (options != NULL && options->transaction_slots > 0 ?
-								options->transaction_slots : ZHEAP_DEFAULT_SLOTS);
+	return ZHEAP_SHARED_SLOT + (options ? options->transaction_slots : ZHEAP_DEFAULT_SLOTS);
 }
 
 /* What a new page has for rows and their line pointers. */
@@ -91,7 +90,7 @@ try_page(ZHeapEdit *edit, BlockNumber block, int length, int needed,
 		zheap_prune_for_room(edit->rel, edit->buffer);
 
 	/* The flags of a damaged page could promise too much. */
-	zheap_edit_begin_bare(edit, ZHEAP_NO_SLOT);
+	zheap_edit_begin_frozen(edit, InvalidFullTransactionId);
 	return Max(zheap_edit_room_for_row(edit), 0);
 }
 
@@ -165,7 +164,8 @@ extend_table(Relation rel, int npages, BulkInsertState bistate)
 
 /*
  * Leave "edit" with a locked page that has room for a row of this length.
- * npages is how many pages the caller's rows would fill.
+ * npages is how many pages the caller's rows would fill.  If "edit" has a page
+ * locked already, that one has turned out to be of no use.
  */
 void
 zheap_find_room(ZHeapEdit *edit, int length, int npages, int options,
@@ -174,9 +174,16 @@ zheap_find_room(ZHeapEdit *edit, int length, int npages, int options,
 	Relation	rel = edit->rel;
 	int			needed = length + room_to_keep(rel, length);
 	bool		use_map = !(options & TABLE_INSERT_SKIP_FSM);
-	BlockNumber block = first_block_to_try(rel, needed, use_map);
+	BlockNumber block = edit->block;
 
 	Assert(length <= ZHEAP_MAX_ROW_SIZE);
+	if (edit->locked)
+	{
+		zheap_edit_close(edit);
+		block = next_block_to_try(rel, block, 0, needed, use_map, bistate);
+	}
+	else
+		block = first_block_to_try(rel, needed, use_map);
 	for (;;)
 	{
 		int			room;

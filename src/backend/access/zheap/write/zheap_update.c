@@ -30,6 +30,8 @@ typedef struct Update
 	TupleTableSlot *slot;
 	uint8		changed;		/* ZHEAP_ROLE_* */
 	LockTupleMode mode;
+	bool		wants_stamp;
+	bool		must_move;		/* whatever it changes */
 	HeapTuple	old_tuple;		/* made only if it is needed */
 	bool		toasted;
 	ZHeapNewRow new_row;		/* its TID is valid once it has one */
@@ -206,6 +208,36 @@ toast_update(Update *update)
 	update->toasted = true;
 }
 
+static void
+stamp_new_row(Update *update)
+{
+	update->new_row.length = zheap_stamp_row(update->buffer.data, update->new_row.length,
+											 GetCurrentFullTransactionId());
+}
+
+/*
+ * Begin the record for a new version that needs "size" more bytes of the page, and
+ * say whether there is room.  The chain that it gets may call for a stamp.
+ */
+static bool
+begin_new_version(Update *update, int size)
+{
+	ZHeapEdit  *edit = &update->claim.edit;
+	int			length = update->new_row.length;
+
+	if (size > zheap_page_free_bytes(edit->page))
+		zheap_prune_for_room(edit->rel, edit->buffer);
+	if (size > zheap_page_free_bytes(edit->page))
+		return false;
+
+	zheap_edit_begin(edit, update->cid, Max(size, 0));
+	if (likely(!edit->place.needs_stamps))
+		return true;
+	stamp_new_row(update);
+	return ZHeapRowIsStamped(update->buffer.data) &&
+		size + update->new_row.length - length <= edit->room;
+}
+
 static bool
 try_in_place(Update *update)
 {
@@ -213,16 +245,12 @@ try_in_place(Update *update)
 	ZHeapEdit  *edit = &claim->edit;
 	ZHeapEntry	entry = entry_for(claim, ZHEAP_ENTRY_PATCH, update->mode);
 	const ItemIdData *item = PageGetItemId(edit->page, entry.offset);
-	int			length = update->new_row.length;
 
-	if (length - (int) item->lp_len > zheap_page_free_bytes(edit->page))
-		zheap_prune_for_room(edit->rel, edit->buffer);
-	if (length - (int) item->lp_len > zheap_page_free_bytes(edit->page))
+	if (!begin_new_version(update, update->new_row.length - (int) item->lp_len))
 		return false;
 
-	zheap_edit_begin(edit, update->cid, Max(length - (int) item->lp_len, 0));
 	zheap_edit_update(edit, &entry, claim->reading.row, claim->reading.length,
-					  update->buffer.data, length);
+					  update->buffer.data, update->new_row.length);
 	zheap_edit_commit(edit);
 
 	update->new_row.tid = claim->tid;
@@ -237,13 +265,8 @@ try_move_within_page(Update *update)
 	ZHeapEdit  *edit = &claim->edit;
 	ZHeapNewRow *row = &update->new_row;
 
-	if (zheap_page_room_for_row(edit->page) < row->length)
-		zheap_prune_for_room(edit->rel, edit->buffer);
-	if (zheap_page_room_for_row(edit->page) < row->length)
-		return false;
-
-	zheap_edit_begin(edit, update->cid, row->length + sizeof(ItemIdData));
-	if (zheap_edit_room_for_row(edit) < row->length)
+	if (!begin_new_version(update, row->length + sizeof(ItemIdData)) ||
+		zheap_edit_room_for_row(edit) < row->length)
 		return false;
 
 	ItemPointerSet(&row->tid, edit->block, zheap_edit_next_offset(edit));
@@ -282,8 +305,12 @@ advance_update(Update *update)
 		zheap_edit_commit(&claim->edit);
 		return true;
 	}
-	if (update->changed & ZHEAP_ROLE_INDEXED ? try_move_within_page(update) :
-		try_in_place(update))
+	/* Whoever has relied on the row's xmin once will do so again. */
+	if (update->wants_stamp || ZHeapRowIsStamped(claim->reading.row))
+		stamp_new_row(update);
+
+	if (update->must_move || (update->changed & ZHEAP_ROLE_INDEXED) ?
+		try_move_within_page(update) : try_in_place(update))
 		return true;
 
 	zheap_edit_unlock(&claim->edit);
@@ -324,9 +351,10 @@ carry_locks(Update *update)
 void
 zheap_count_update(Relation rel, bool moved, bool indexed)
 {
-	pgstat_count_heap_update(rel, !moved, moved && !indexed);
-	if (!moved)
-		pgstat_update_heap_dead_tuples(rel, 1);
+	if (moved)
+		pgstat_count_heap_update(rel, false, !indexed);
+	else
+		pgstat_count_update_in_place(rel);
 }
 
 static TU_UpdateIndexes
@@ -341,7 +369,7 @@ finish_update(Update *update, bool moved)
 						  row->row, row->length);
 
 	zheap_slot_note_stored(update->slot, rel, &row->tid, row->link, update->cid);
-	zheap_count_update(rel, moved, (update->changed & ZHEAP_ROLE_INDEXED) != 0);
+	zheap_count_update(rel, moved, update->must_move || (update->changed & ZHEAP_ROLE_INDEXED));
 
 	if (moved)
 		return TU_All;
@@ -349,10 +377,10 @@ finish_update(Update *update, bool moved)
 }
 
 TM_Result
-zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
-				   Snapshot snapshot, Snapshot crosscheck, bool wait,
-				   TM_FailureData *tmfd, LockTupleMode *lockmode,
-				   TU_UpdateIndexes *update_indexes)
+zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
+							Snapshot snapshot, Snapshot crosscheck, bool wait,
+							TM_FailureData *tmfd, LockTupleMode *lockmode,
+							TU_UpdateIndexes *update_indexes, int options)
 {
 	Update		update;
 	TM_Result	result;
@@ -367,6 +395,8 @@ zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandI
 
 	update.cid = cid;
 	update.slot = slot;
+	update.wants_stamp = (options & TABLE_WRITE_EXACT_XMIN) || zheap_stamps_all_rows(rel);
+	update.must_move = (options & TABLE_WRITE_NEW_TID) != 0;
 	update.old_tuple = NULL;
 	update.toasted = false;
 	update.new_row.row = update.buffer.data;
@@ -397,9 +427,22 @@ zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandI
 			zheap_slot_note_locked(slot);
 	}
 	else if (moved)
+	{
 		zheap_withdraw_row(rel, &update.new_row.tid);
+		pgstat_update_heap_dead_tuples(rel, -1);
+	}
 
 	if (update.old_tuple != NULL)
 		heap_freetuple(update.old_tuple);
 	return result;
+}
+
+TM_Result
+zheap_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
+				   Snapshot snapshot, Snapshot crosscheck, bool wait,
+				   TM_FailureData *tmfd, LockTupleMode *lockmode,
+				   TU_UpdateIndexes *update_indexes)
+{
+	return zheap_tuple_update_extended(rel, tid, slot, cid, snapshot, crosscheck, wait, tmfd,
+									   lockmode, update_indexes, 0);
 }

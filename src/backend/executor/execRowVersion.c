@@ -1,0 +1,161 @@
+/*-------------------------------------------------------------------------
+ *
+ * execRowVersion.c
+ *	  What the executor does for tables whose TIDs name rows, not versions.
+ *
+ * On heap, xmin and ctid both name a version, and programs rely on that.  Where a
+ * statement could tell the difference, we ask the access method for heap's ways,
+ * or make up for them.  We may report a change that did not happen, and never
+ * hide one.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/executor/execRowVersion.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
+#include "executor/execRowVersion.h"
+#include "executor/executor.h"
+#include "parser/parse_relation.h"
+#include "utils/syscache.h"
+
+static bool
+reads_column(const RTEPermissionInfo *permissions, AttrNumber attnum)
+{
+	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber,
+						 permissions->selectedCols);
+}
+
+/*
+ * C code that is given transition tables may work out the table's former state
+ * by asking which TIDs an earlier snapshot can fetch.  SQL has no way to.
+ */
+static bool
+has_transition_trigger_in_c(const TriggerDesc *triggers)
+{
+	if (triggers == NULL ||
+		!(triggers->trig_update_old_table || triggers->trig_update_new_table))
+		return false;
+
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if ((trigger->tgoldtable != NULL || trigger->tgnewtable != NULL) &&
+			GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang,
+							ObjectIdGetDatum(trigger->tgfoid)) == ClanguageId)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The TABLE_WRITE_* options for a statement.  One that reads its target's xmin
+ * probably takes that for a version token, and will come back with it.
+ */
+int
+ExecChooseWriteOptions(ModifyTableState *mtstate)
+{
+	const ModifyTable *plan = (ModifyTable *) mtstate->ps.plan;
+	EState	   *estate = mtstate->ps.state;
+	RangeTblEntry *target = exec_rt_fetch(plan->nominalRelation, estate);
+	int			options = 0;
+
+	if (target->perminfoindex != 0 &&
+		reads_column(getRTEPermissionInfo(estate->es_rteperminfos, target),
+					 MinTransactionIdAttributeNumber))
+		options |= TABLE_WRITE_EXACT_XMIN;
+	if (plan->seeksGivenTids ||
+		has_transition_trigger_in_c(mtstate->rootResultRelInfo->ri_TrigDesc))
+		options |= TABLE_WRITE_NEW_TID;
+	return options;
+}
+
+/*
+ * A row that moves between partitions may come in a kind of slot to which only
+ * its former access method can give system columns.
+ */
+TupleTableSlot *
+ExecSuitSlotToPartition(EState *estate, ResultRelInfo *partition, TupleTableSlot *slot)
+{
+	if (TTS_IS_VIRTUAL(slot) || TTS_IS_BUFFERTUPLE(slot) || TTS_IS_HEAPTUPLE(slot) ||
+		TTS_IS_MINIMALTUPLE(slot) ||
+		slot->tts_ops == table_slot_callbacks(partition->ri_RelationDesc))
+		return slot;
+
+	if (partition->ri_PartitionTupleSlot == NULL)
+	{
+		MemoryContext context = MemoryContextSwitchTo(estate->es_query_cxt);
+
+		partition->ri_PartitionTupleSlot = table_slot_create(partition->ri_RelationDesc,
+															 &estate->es_tupleTable);
+		MemoryContextSwitchTo(context);
+	}
+	return ExecCopySlot(partition->ri_PartitionTupleSlot, slot);
+}
+
+/* Returns whether any of the rows is of a table that updates in place. */
+static bool
+shift_offsets(EPQState *epqstate, const Bitmapset *updated, int distance)
+{
+	bool		any = false;
+	int			rti = -1;
+
+	while ((rti = bms_next_member(updated, rti)) >= 0)
+	{
+		Relation	rel = epqstate->parentestate->es_relations[rti - 1];
+		TupleTableSlot *slot = epqstate->relsubs_slot[rti - 1];
+
+		if (rel == NULL || !RelationUpdatesInPlace(rel))
+			continue;
+
+		/* What is looked up on demand needs the true TID. */
+		table_slot_complete(rel, slot);
+		slot->tts_tid.ip_posid += distance;
+		any = true;
+	}
+	return any;
+}
+
+static bool
+statement_reads_ctid(const EState *estate)
+{
+	foreach_node(RTEPermissionInfo, permissions, estate->es_rteperminfos)
+	{
+		if (reads_column(permissions, SelfItemPointerAttributeNumber))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * EvalPlanQualNext(), where "updated" has the range table indexes of the test
+ * rows that are newer than those scanned.
+ *
+ * A condition that picked a version by its ctid must not pass for the next one.
+ * So the test is made with offsets that no row has, on the same pages.  If the
+ * result could show them, it is then computed again.
+ */
+TupleTableSlot *
+EvalPlanQualRecheck(EPQState *epqstate, const Bitmapset *updated)
+{
+	bool		disguised = shift_offsets(epqstate, updated, MaxOffsetNumber);
+	TupleTableSlot *result = EvalPlanQualNext(epqstate);
+
+	if (!disguised)
+		return result;
+
+	shift_offsets(epqstate, updated, -MaxOffsetNumber);
+	if (TupIsNull(result) || !statement_reads_ctid(epqstate->parentestate))
+		return result;
+
+	EvalPlanQualBegin(epqstate);
+	return EvalPlanQualNext(epqstate);
+}
