@@ -101,27 +101,36 @@ ExecSuitSlotToPartition(EState *estate, ResultRelInfo *partition, TupleTableSlot
 	return ExecCopySlot(partition->ri_PartitionTupleSlot, slot);
 }
 
-/* Returns whether any of the rows is of a table that updates in place. */
-static bool
-shift_offsets(EPQState *epqstate, const Bitmapset *updated, int distance)
+/* Of the updated test rows, those whose TIDs lead to the versions that were scanned. */
+static List *
+find_updated_in_place(EPQState *epqstate, const Bitmapset *updated)
 {
-	bool		any = false;
+	EState	   *estate = epqstate->parentestate;
+	List	   *slots = NIL;
 	int			rti = -1;
 
 	while ((rti = bms_next_member(updated, rti)) >= 0)
 	{
-		Relation	rel = epqstate->parentestate->es_relations[rti - 1];
+		Relation	rel = estate->es_relations[rti - 1];
 		TupleTableSlot *slot = epqstate->relsubs_slot[rti - 1];
+		ItemPointerData tid = slot->tts_tid;
 
-		if (rel == NULL || !RelationUpdatesInPlace(rel))
+		if (rel == NULL || !RelationUpdatesInPlace(rel) ||
+			!table_index_fetch_tuple_check(rel, &tid, estate->es_snapshot, NULL))
 			continue;
 
 		/* What is looked up on demand needs the true TID. */
 		table_slot_complete(rel, slot);
-		slot->tts_tid.ip_posid += distance;
-		any = true;
+		slots = lappend(slots, slot);
 	}
-	return any;
+	return slots;
+}
+
+static void
+shift_offsets(const List *slots, int distance)
+{
+	foreach_ptr(TupleTableSlot, slot, slots)
+		slot->tts_tid.ip_posid += distance;
 }
 
 static bool
@@ -146,13 +155,17 @@ statement_reads_ctid(const EState *estate)
 TupleTableSlot *
 EvalPlanQualRecheck(EPQState *epqstate, const Bitmapset *updated)
 {
-	bool		disguised = shift_offsets(epqstate, updated, MaxOffsetNumber);
-	TupleTableSlot *result = EvalPlanQualNext(epqstate);
+	List	   *in_place = find_updated_in_place(epqstate, updated);
+	TupleTableSlot *result;
 
-	if (!disguised)
-		return result;
+	if (in_place == NIL)
+		return EvalPlanQualNext(epqstate);
 
-	shift_offsets(epqstate, updated, -MaxOffsetNumber);
+	shift_offsets(in_place, MaxOffsetNumber);
+	result = EvalPlanQualNext(epqstate);
+	shift_offsets(in_place, -MaxOffsetNumber);
+	list_free(in_place);
+
 	if (TupIsNull(result) || !statement_reads_ctid(epqstate->parentestate))
 		return result;
 

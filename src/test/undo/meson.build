@@ -36,6 +36,11 @@ tests += {
       't/025_wraparound.pl',
       't/026_retention.pl',
       't/027_doomed_files.pl',
+      't/030_proof.pl',
+      't/031_async_commit.pl',
+      't/032_databases.pl',
+      't/033_standby_indexes.pl',
+      't/034_discarded_segments.pl',
     ],
   },
 }

@@ -24,8 +24,11 @@ tests += {
       't/007_schedules.pl',
       't/008_dump.pl',
       't/009_lock_races.pl',
+      't/010_xmin.pl',
       't/020_batches.pl',
       't/021_space.pl',
+      't/022_costs.pl',
+      't/023_dead_rows.pl',
     ],
   },
 }

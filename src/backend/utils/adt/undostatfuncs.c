@@ -137,6 +137,8 @@ pg_stat_get_undo(PG_FUNCTION_ARGS)
 	int			count;
 	const UndoSegment *segments = UndoListSegments(&count);
 	List	   *temp_files = list_temp_segments();
+	List	   *owners = NIL;
+	int			ntemp = 0;
 	UndoObstacles obstacles = UndoGetObstacles();
 	UndoMetaData meta;
 	ResultRow	row = {0};
@@ -151,12 +153,21 @@ pg_stat_get_undo(PG_FUNCTION_ARGS)
 
 		bytes += Max(size, 0);
 	}
+	/* As for undo_max_size, the one file that a backend keeps is not counted. */
 	foreach_ptr(UndoTempFile, file, temp_files)
-		bytes += file->size;
+	{
+		if (list_member_int(owners, file->pid))
+		{
+			ntemp++;
+			bytes += file->size;
+		}
+		else
+			owners = lappend_int(owners, file->pid);
+	}
 	UndoPoolTotals(&written, &discarded);
 	UndoGetMeta(&meta);
 
-	put(&row, Int64GetDatum(count + list_length(temp_files)), true);
+	put(&row, Int64GetDatum(count + ntemp), true);
 	put(&row, Int64GetDatum(bytes), true);
 	put(&row, Int64GetDatum(written), true);
 	put(&row, Int64GetDatum(discarded), true);

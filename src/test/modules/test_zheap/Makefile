@@ -10,6 +10,7 @@ OBJS = \
 	fuzz_row.o \
 	fuzz_table.o \
 	fuzz_wal.o \
+	outsider.o \
 	trial.o
 
 EXTENSION = test_zheap

@@ -6,6 +6,7 @@ test_zheap_sources = files(
   'fuzz_row.c',
   'fuzz_table.c',
   'fuzz_wal.c',
+  'outsider.c',
   'trial.c',
 )
 
@@ -33,6 +34,7 @@ tests += {
   'tap': {
     'tests': [
       't/001_fuzz.pl',
+      't/002_outsiders.pl',
     ],
   },
 }

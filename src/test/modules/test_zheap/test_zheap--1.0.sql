@@ -19,3 +19,11 @@ RETURNS text STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
 CREATE FUNCTION fuzz_table(relation regclass, statement text, cursor_name text, seed bigint)
 RETURNS text AS 'MODULE_PATHNAME' LANGUAGE C;
+
+CREATE FUNCTION call_heap(rel regclass, function text) RETURNS void
+STRICT LANGUAGE C AS 'MODULE_PATHNAME';
+
+CREATE FUNCTION count_former_rows() RETURNS trigger
+LANGUAGE C AS 'MODULE_PATHNAME';
+
+CREATE TABLE extensions_own (n int);

@@ -93,14 +93,31 @@ $node->restart;
 terminate(stall_rollback(5, 'undo discard worker'));
 settled_twins_match($node, 'the discard worker can roll back alone');
 
-$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->append_conf('postgresql.conf', "max_undo_workers = 2\nmax_worker_processes = 0");
 $node->restart;
-my (undef, undef, $error) =
-  $node->psql('postgres', 'UPDATE zheap_twin SET n = 0');
+terminate(stall_rollback(8, 'undo apply worker'));
+settled_twins_match($node, 'the workers need none of max_worker_processes');
+
+# The launcher takes one slot, and parallel workers get the other two.
+$node->append_conf('postgresql.conf', 'max_worker_processes = 3');
+$node->restart;
+$pid = stall_rollback(9, 'undo apply worker');
 like(
-	$error,
-	qr/cannot write undo without the undo discard worker/,
-	'writes are refused when nobody could roll them back');
-twins_match($node, 'reads need no worker');
+	$node->safe_psql(
+		'postgres', q(
+ALTER TABLE heap_twin SET (parallel_workers = 8);
+SET max_parallel_workers_per_gather = 8;
+SET parallel_setup_cost = 0;
+EXPLAIN (ANALYZE) SELECT count(*) FROM heap_twin)),
+	qr/Workers Launched: 2/,
+	'others get as many slots as the setting says, and no more');
+terminate($pid);
+
+# Only the abort can have started this rollback.
+settled_twins_match($node, 'that rollback ends too');
+reconfigure($node, 'undo_discard_delay', '1h');
+$node->safe_psql('postgres', 'BEGIN; UPDATE zheap_twin SET n = 0; ROLLBACK');
+ok($node->poll_query_until('postgres', 'SELECT NOT binary_upgrade_rollback_is_pending()'),
+	'a large rollback does not wait for the next round');
 
 done_testing();

@@ -56,6 +56,32 @@ ok(undo_files('t'), 'temporary undo has files');
 crash($node, $session);
 is(undo_files('t'), 0, 'a crash removes them');
 
+# Each rollback leaves 3 MB of undo.
+$session = $node->background_psql('postgres', on_error_stop => 0);
+my $rewrite = "UPDATE wide SET note = translate(note, 'ab', 'ba')";
+$session->query_safe(
+	"CREATE TEMPORARY TABLE wide USING zheap AS SELECT repeat('a', 1000) note FROM generate_series(1, 3000)"
+);
+$session->query_safe("BEGIN; $rewrite");
+is( $node->safe_psql(
+		'postgres', q(
+SELECT segments >= 2, segments + 1 = (SELECT count(*) FROM pg_stat_undo_logs WHERE persistence = 'temporary')
+FROM pg_stat_undo)),
+	't|t',
+	'the views show temporary undo');
+$session->query_safe('ROLLBACK');
+is(undo_files('t'), 1, 'an idle session keeps one file after a rollback');
+
+reconfigure($node, 'undo_max_size', '6MB');
+$session->query_safe(
+	"DO \$\$ BEGIN FOR i IN 1 .. 10 LOOP $rewrite; ROLLBACK; END LOOP; END \$\$");
+is($session->query_safe("SELECT count(*) FROM wide WHERE note LIKE 'a%'"),
+	3000, 'rollbacks with no commit between them stay within the limit');
+$session->query("BEGIN; $rewrite; $rewrite; $rewrite; ROLLBACK");
+like($session->{stderr}, qr/undo has reached "undo_max_size"/, 'which holds for temporary undo');
+$session->quit;
+reconfigure($node, 'undo_max_size', '-1');
+
 # The session ends with more to roll back than its buffers hold.
 my $log_start = -s $node->logfile;
 $node->safe_psql(

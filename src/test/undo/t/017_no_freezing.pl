@@ -19,7 +19,8 @@ $node->safe_psql(
 	'postgres', q(
 CREATE EXTENSION pg_buffercache;
 CREATE TABLE untouched (id int, n int) USING zheap;
-CREATE TABLE other (n int) USING zheap));
+CREATE TABLE other (n int) USING zheap;
+CREATE TABLE ancient USING zheap AS SELECT 1 n));
 my $xid = $node->safe_psql(
 	'postgres', q(
 BEGIN;
@@ -69,10 +70,22 @@ crash($node);
 wait_for_discard($node);
 is($node->safe_psql('postgres', "$rows; TABLE other"),
 	'10000|50015000', 'recovery and rollback work in the new epoch');
+
+# Its true xmin is 2^32 transactions old, and would pass for a recent one.
 is( $node->safe_psql(
-		'postgres',
-		"SELECT relfrozenxid FROM pg_class WHERE relname = 'untouched'"),
-	0,
-	'the table holds back no freezing');
+		'postgres', 'SELECT DISTINCT xmin, age(xmin) FROM ancient'),
+	'2|2147483647',
+	'an ancient xmin shows as frozen');
+
+# Only heap tables are frozen here.
+my $ages = q(
+SELECT age(datfrozenxid) < 100, age(relfrozenxid) <= age(datfrozenxid),
+	pg_stat_get_vacuum_count(c.oid)
+FROM pg_database, pg_class c WHERE datname = 'postgres' AND relname = 'untouched');
+consume_xids($node, 1000);
+$node->safe_psql('postgres',
+	q(SELECT 'VACUUM FREEZE ' || oid::regclass FROM pg_class WHERE relkind = 'r' AND relam = 2 \gexec));
+is($node->safe_psql('postgres', $ages),
+	't|t|0', 'the table holds back no freezing, and is never older than its database');
 
 done_testing();

@@ -94,7 +94,7 @@ $primary->safe_psql('postgres', "ROLLBACK PREPARED 'wide'");
 wait_for_discard($primary);
 both_match('their rollback');
 is_logged(
-	"record_type = 'CHANGE' AND reldatabase = 9 GROUP BY start_lsn HAVING count(*) = 2 LIMIT 1",
+	"record_type = 'CHANGE' AND reldatabase = 9 AND block_id = 2",
 	'a record took two undo pages');
 
 $primary->safe_psql(

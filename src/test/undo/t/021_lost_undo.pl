@@ -21,6 +21,8 @@ my $directory = $node->data_dir;
 $node->safe_psql('postgres',
 	'CREATE EXTENSION pg_buffercache; CREATE TABLE other (n int) USING zheap');
 create_twins($node);
+$node->safe_psql('postgres', 'CREATE DATABASE with_zheap');
+$node->safe_psql('with_zheap', 'CREATE TABLE t () USING zheap');
 
 # Some pages of undo, in one segment.
 my $aborted = 'BEGIN; UPDATE zheap_twin SET note = upper(note); ROLLBACK';
@@ -92,7 +94,9 @@ sub is_noticed
 	is($node->safe_psql('postgres', $holder),
 		"$horizon|$path", "$name: the file holds the horizon");
 	like(error_of($_), qr/XX001: .*"$path"/, "$name: $_ fails")
-	  for 'SELECT max(note) FROM zheap_twin', 'CREATE DATABASE copy';
+	  for 'SELECT max(note) FROM zheap_twin', 'CREATE DATABASE copy TEMPLATE with_zheap';
+	is(error_of('CREATE DATABASE plain TEMPLATE template0; DROP DATABASE plain'),
+		'', "$name: a database of heap tables can be copied");
 
 	$node->stop;
 	replace_file($path, $content);

@@ -79,16 +79,15 @@ for my $stop (@stops[ 1, 0, 2 ])
 }
 
 # With no worker, nothing is rolled back; recovery ends all the same.
-$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
-$node->start;
+start_without_workers($node);
 is( $node->safe_psql(
 		'postgres', 'SELECT binary_upgrade_rollback_is_pending()'),
 	't',
 	'connections do not wait for the rollback');
 is(twins_match($node, 'the fourth recovery'), $digest, 'has lost nothing');
 
-$node->append_conf('postgresql.conf', 'max_worker_processes = 8');
-$node->restart;
+$node->stop;
+$node->start;
 is(settled_twins_match($node, 'the rollback follows'),
 	$digest, 'and changes nothing');
 misses_no_undo($node);

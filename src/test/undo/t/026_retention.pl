@@ -66,13 +66,13 @@ twins_match($node, 'the tables agree while undo is retained');
 
 reconfigure($node, 'undo_retention', '1s');
 settled_twins_match($node, 'and once it has expired');
-is((authors())[1], '2||', 'then the row is frozen');
+is((authors())[1], $heap, 'the stamp outlasts the undo');
 
 reconfigure($node, 'undo_retention', '1h');
-sql(q(UPDATE zheap_twin SET n = 1 WHERE id = 1;
-	DO $$ BEGIN FOR i IN 1 .. 51000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$));
-wait_for_discard($node);
-is((authors())[1], '2||', 'retention does not lead to wraparound');
+sql('UPDATE zheap_twin SET n = 1 WHERE id = 1');
+consume_xids($node, 51000);
+ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'),
+	'retention does not lead to wraparound');
 
 reconfigure($node, 'undo_max_size', '4MB');
 my (undef, undef, $error) = $node->psql('postgres',

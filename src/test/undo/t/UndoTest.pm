@@ -14,7 +14,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(
-  need_injection_points new_node start_node start_standby reconfigure
+  need_injection_points new_node start_node start_standby
+  start_without_workers reconfigure consume_xids
   twins create_twins changes aborted_changes twins_digest twins_match
   wait_until wait_for_discard settled_twins_match misses_no_undo
   attach detach owe_rollback open_transaction crash overwrite upgrade_command
@@ -66,6 +67,26 @@ sub start_standby
 	$node->append_conf('postgresql.conf', $conf // '');
 	$node->start;
 	return $node;
+}
+
+# As pg_upgrade does.
+sub start_without_workers
+{
+	my ($node, @options) = @_;
+
+	system_or_bail('pg_ctl', '--wait', '--pgdata' => $node->data_dir,
+		'--log' => $node->logfile, '--options' => "-b @options", 'start');
+	$node->_update_pid(1);
+	return;
+}
+
+sub consume_xids
+{
+	my ($node, $count) = @_;
+
+	$node->safe_psql('postgres',
+		"DO \$\$ BEGIN FOR i IN 1 .. $count LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END \$\$");
+	return;
 }
 
 sub reconfigure

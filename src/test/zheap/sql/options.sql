@@ -2,7 +2,7 @@
 CREATE TABLE by_using (a int) USING zheap WITH (transaction_slots = 8, fillfactor = 50);
 CREATE TABLE by_engine (a int) WITH (storage_engine = 'zheap', fillfactor = 90);
 CREATE TABLE by_engine_as WITH (storage_engine = 'zheap') AS SELECT 1 AS a;
-SELECT relname, amname, reloptions, relfrozenxid
+SELECT relname, amname, reloptions
 FROM pg_class JOIN pg_am ON pg_am.oid = relam WHERE relname LIKE 'by\_%' ORDER BY 1;
 
 CREATE TABLE bad (a int) USING heap WITH (storage_engine = 'zheap');
@@ -19,13 +19,35 @@ WHERE relname IN ('catalog', 'no_catalog') ORDER BY 1;
 DROP TABLE catalog, no_catalog;
 RESET default_table_access_method;
 
--- A rewrite keeps the wraparound clock stopped; becoming heap starts it.
-VACUUM FULL by_using;
-SELECT relfrozenxid, relminmxid FROM pg_class WHERE relname = 'by_using';
+-- A method's own parameters go with it.
+ALTER TABLE by_using SET (exact_xmin);
+ALTER TABLE by_using SET (exact_xmin = 7);
+ALTER TABLE by_using SET (nonesuch = 1);
 ALTER TABLE by_using SET ACCESS METHOD heap;
-SELECT reloptions, relfrozenxid <> 0 AS ticking FROM pg_class WHERE relname = 'by_using';
+SELECT reloptions FROM pg_class WHERE relname = 'by_using';
 ALTER TABLE by_using SET ACCESS METHOD zheap, SET (transaction_slots = 2);
-SELECT reloptions, relfrozenxid FROM pg_class WHERE relname = 'by_using';
+SELECT reloptions FROM pg_class WHERE relname = 'by_using';
+
+-- A file cannot pass to a table of another method.
+CREATE FUNCTION swap_files(a regclass, b regclass) RETURNS void LANGUAGE sql AS $$
+  UPDATE pg_class SET relfilenode = pg_relation_filenode(CASE oid WHEN a THEN b ELSE a END)
+  WHERE oid IN (a, b) $$;
+CREATE TABLE heap_copy USING heap AS SELECT 2 AS a;
+CREATE TABLE zheap_copy USING zheap AS SELECT 3 AS a;
+\set VERBOSITY terse
+SELECT swap_files('by_engine_as', 'heap_copy');
+UPDATE pg_class SET relam = 2 WHERE relname = 'by_engine_as';
+\set VERBOSITY default
+SELECT swap_files('by_engine_as', 'zheap_copy');
+TABLE by_engine_as;
+
+-- Stock loses the TID of a row that a scan has reordered, and cannot lock it.
+CREATE TABLE shapes USING zheap AS
+  SELECT g AS id, circle(point(g, g), 1 + g % 2) AS c FROM generate_series(1, 500) g;
+CREATE INDEX ON shapes USING gist (c);
+SET enable_sort = off;
+SELECT id, ctid FROM shapes ORDER BY c <-> point(0, -9) LIMIT 3 FOR UPDATE;
+RESET enable_sort;
 
 -- The estimate of a heap table's size as zheap is within 5%.
 CREATE FUNCTION estimate_is_close(columns text, nrows int, change text)

@@ -53,11 +53,13 @@ is($old->query_safe('SELECT count(*), sum(v) FROM t'), '336|0', 'an old snapshot
 
 my $xmins = 'SELECT count(DISTINCT xmin::text), bool_and(xmin = 2) FROM t WHERE v > 0';
 is($node->safe_psql('postgres', $xmins), '160|f', 'each updated row names its own transaction');
+$node->safe_psql('postgres', 'CREATE TABLE writers AS SELECT id, xmin::text::int8 AS true_xmin FROM t');
 $old->quit;
 
 ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'), 'the undo goes');
 is($node->safe_psql('postgres', $wrong), 0, 'and the aborted updates stay away');
-is($node->safe_psql('postgres', $xmins), '1|t', 'xmin is frozen once all see the rows');
+is($node->safe_psql('postgres', 'SELECT bool_and(xmin::text::int8 >= true_xmin) FROM t JOIN writers USING (id)'),
+	't', 'no xmin has become lower');
 is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the table has not grown');
 
 done_testing();

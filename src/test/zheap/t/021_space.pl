@@ -151,8 +151,8 @@ foreach my $rewrite (
 	'ALTER TABLE narrow SET ACCESS METHOD heap; ALTER TABLE narrow SET ACCESS METHOD zheap',
 	'TRUNCATE narrow')
 {
-	is(sql("$rewrite; SELECT relfrozenxid, relminmxid FROM pg_class WHERE relname = 'narrow'"),
-		'0|0', "nothing to freeze after $rewrite");
+	is(sql("$rewrite; SELECT age(relfrozenxid) < 10, mxid_age(relminmxid) FROM pg_class WHERE relname = 'narrow'"),
+		't|0', "the table is young after $rewrite");
 }
 
 done_testing();
