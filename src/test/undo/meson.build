@@ -36,6 +36,8 @@ tests += {
       't/025_wraparound.pl',
       't/026_retention.pl',
       't/027_doomed_files.pl',
+      't/028_undo_checksums.pl',
+      't/030_io_statistics.pl',
     ],
   },
 }

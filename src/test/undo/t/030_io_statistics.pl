@@ -1,0 +1,103 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+
+# Undo's rows in pg_stat_io, whose counters have no place of their own.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use UndoTest;
+
+my $node = start_node('main', conf => 'track_io_timing = on');
+my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
+my $backends = "FROM pg_stat_io WHERE backend_type = 'client backend'";
+create_twins($node);
+
+is( $node->safe_psql(
+		'postgres', q(
+SELECT DISTINCT object, context FROM pg_stat_io
+WHERE object IN ('undo', 'temp relation') ORDER BY 1)),
+	"temp relation|normal\nundo|normal",
+	'undo has one context, and the counters that it borrows are not shown');
+
+# An open transaction makes readers go through its undo.
+my $writer =
+  open_transaction($node, 'UPDATE zheap_twin SET note = upper(note)');
+$node->safe_psql('postgres',
+	'CREATE EXTENSION pg_buffercache; SELECT pg_buffercache_evict_all()');
+
+my $counters = 'SELECT reads, read_bytes, read_time, hits';
+my $scan = twins_digest('zheap_twin');
+my (undef, undef, undef, $own, $all) = split /\n/, $node->safe_psql(
+	'postgres', qq($scan; $scan;
+SELECT pg_stat_force_next_flush();
+$counters FROM pg_stat_get_backend_io(pg_backend_pid()) WHERE object = 'undo';
+$counters $backends AND object = 'undo'));
+my ($reads, $bytes, undef, $hits) = split /\|/, $own;
+
+cmp_ok($reads, '>', 0, "a backend's reads are counted");
+is($bytes, $reads * $block_size, 'with their bytes');
+cmp_ok($hits, '>', 0, 'and its hits');
+is( $all =~ s/\|\d+$//r,
+	$own =~ s/\|\d+$//r,
+	'pg_stat_io has the same reads');
+is( $node->safe_psql(
+		'postgres',
+		"SELECT reads + hits $backends AND object = 'temp relation'"),
+	0,
+	'temporary tables have none of it');
+
+$writer->quit;
+$node->restart;
+is( $node->safe_psql(
+		'postgres', qq(
+SELECT sum(writes) > 0, sum(write_bytes) = sum(writes) * $block_size
+FROM pg_stat_io WHERE object = 'undo')),
+	't|t',
+	'writes are counted, and outlive a restart');
+
+# Release 0.1.0 stored undo as a fourth object.  Make such a file, in which
+# each counter tells its array, object, context and operation.
+my $file = $node->data_dir . '/pg_stat/pgstat.stat';
+my $backend_types = 18;
+my @counters_of_type = map { $_ =~ /^\d[03]3[267]$/ ? $_ : 0 }
+  glob '{1,2,3}{0,1,2,3}{0,1,2,3,4}{0,1,2,3,4,5,6,7}';
+my $old_entry = pack 'q*', 0, map { $_ == 1 ? @counters_of_type : (0) x @counters_of_type }
+  0 .. $backend_types - 1;
+
+$node->stop;
+my $content = slurp_file($file);
+my $io_tag = 'F' . pack('L', 10);
+substr($content, 0, 4, pack('L', 0x01A5BDB7));
+substr(
+	$content,
+	index($content, $io_tag) + length $io_tag,
+	8 + $backend_types * 8 * @counters_of_type * 3 / 4, $old_entry);
+unlink $file or die "unlink: $!";
+append_to_file($file, $content);
+$node->start;
+
+is( $node->safe_psql(
+		'postgres',
+		"SELECT read_bytes, write_bytes, hits, reads, writes, read_time, write_time $backends AND object = 'undo'"
+	),
+	'1336|1337|2332|2336|2337|3.336|3.337',
+	"0.1.0's counters of undo are kept");
+is( $node->safe_psql(
+		'postgres',
+		"SELECT write_bytes, writes $backends AND object = 'relation' AND context = 'normal'"
+	),
+	'1037|2037',
+	'and those of tables');
+is( $node->safe_psql(
+		'postgres',
+		"SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'heap_twin'"),
+	3000,
+	'and the rest of the file');
+
+done_testing();
