@@ -37,6 +37,7 @@ tests += {
       't/026_retention.pl',
       't/027_doomed_files.pl',
       't/028_undo_checksums.pl',
+      't/029_undo_link.pl',
       't/030_io_statistics.pl',
     ],
   },
