@@ -31,14 +31,14 @@ ExplainTempCompression(ExplainState *es, const TempCompressionUsage *usage)
 	int64		stored = to_kilobytes(usage->stored_bytes);
 	StringInfoData methods;
 
-	if (usage->methods == 0)
+	if (usage->logical_bytes == 0 && usage->stored_bytes == 0)
 		return;
 
 	/* There is more than one if a function that the node calls sets its own. */
 	initStringInfo(&methods);
 	for (int method = 0; method < NUM_TEMP_COMPRESSION_METHODS; method++)
 	{
-		if (usage->methods & (1 << method))
+		if (usage->uses[method] != 0)
 			appendStringInfo(&methods, "%s%s", methods.len > 0 ? "," : "",
 							 TempCompressionMethodName(method));
 	}

@@ -40,30 +40,36 @@ TempCompressionUsageAdd(TempCompressionUsage *dst,
 {
 	dst->logical_bytes += add->logical_bytes;
 	dst->stored_bytes += add->stored_bytes;
-	dst->methods |= add->methods;
+	for (int method = 0; method < NUM_TEMP_COMPRESSION_METHODS; method++)
+		dst->uses[method] += add->uses[method];
 }
 
 /*
- * On entry to a node, set aside the usage that belongs to its callers.
+ * On entry to a node, note the usage that belongs to its callers.  It stays
+ * where it is, so that an error in the node, which they may catch, loses none.
  */
 static inline TempCompressionUsage
 InstrStartTemp(void)
 {
-	TempCompressionUsage outer = pgTempCompressionUsage;
-
-	memset(&pgTempCompressionUsage, 0, sizeof(pgTempCompressionUsage));
-	return outer;
+	return pgTempCompressionUsage;
 }
 
 /*
- * On exit, the node claims whatever its children have not.
+ * On exit, the node claims whatever has been added that its children have not.
  */
 static inline void
 InstrStopTemp(Instrumentation *instr, TempCompressionUsage outer)
 {
-	if (pgTempCompressionUsage.methods != 0)
-		TempCompressionUsageAdd(&InstrGetTemp(instr)->total,
-								&pgTempCompressionUsage);
+	TempCompressionUsage own = pgTempCompressionUsage;
+
+	own.logical_bytes -= outer.logical_bytes;
+	own.stored_bytes -= outer.stored_bytes;
+	if (own.logical_bytes == 0 && own.stored_bytes == 0)
+		return;
+
+	for (int method = 0; method < NUM_TEMP_COMPRESSION_METHODS; method++)
+		own.uses[method] -= outer.uses[method];
+	TempCompressionUsageAdd(&InstrGetTemp(instr)->total, &own);
 	pgTempCompressionUsage = outer;
 }
 

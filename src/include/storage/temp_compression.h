@@ -34,7 +34,7 @@ typedef struct TempCompressionUsage
 {
 	int64		logical_bytes;
 	int64		stored_bytes;
-	bits32		methods;		/* 1 << method, for each one used */
+	uint32		uses[NUM_TEMP_COMPRESSION_METHODS]; /* nonzero if it had a part */
 } TempCompressionUsage;
 
 /* GUC parameters */

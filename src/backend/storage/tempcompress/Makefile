@@ -15,6 +15,7 @@ OBJS = \
 	temp_segment.o \
 	temp_share.o \
 	temp_space.o \
-	temp_write.o
+	temp_write.o \
+	temp_zstd.o
 
 include $(top_srcdir)/src/backend/common.mk

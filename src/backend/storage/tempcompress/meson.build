@@ -12,4 +12,5 @@ backend_sources += files(
   'temp_share.c',
   'temp_space.c',
   'temp_write.c',
+  'temp_zstd.c',
 )

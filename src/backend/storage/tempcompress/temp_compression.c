@@ -16,7 +16,7 @@
 
 #include "common/hashfn.h"
 #include "storage/temp_compression.h"
-#include "storage/temp_dictionary.h"
+#include "temp_dictionary.h"
 #include "utils/guc.h"
 
 /* This many misses in a row are forgiven; then 1, 2, 4... frames are skipped. */

@@ -23,12 +23,7 @@
 #include "postgres_fe.h"
 #endif
 
-#ifdef USE_ZSTD
-#include <zdict.h>
-#include <zstd.h>
-#endif
-
-#include "storage/temp_dictionary.h"
+#include "temp_dictionary.h"
 
 /*
  * Making a dictionary costs as much as compressing some 50 blocks.  Wait for
@@ -36,67 +31,16 @@
  */
 #define FIRST_WAIT	128
 
-typedef struct TempDictionary
-{
-	int			level;
-	void	   *for_compression;
-	void	   *for_decompression;
-} TempDictionary;
-
-static TempDictionary dictionaries[MAX_TEMP_DICTIONARIES + 1];
+static TempZstdDictionary dictionaries[MAX_TEMP_DICTIONARIES + 1];
 static int	ndictionaries;
 
-static char samples[TEMP_DICTIONARY_SAMPLES * BLCKSZ];
+static char samples[TEMP_ZSTD_SAMPLES * BLCKSZ];
 static uint64 noffered;			/* since the last attempt */
 static uint64 nwait = FIRST_WAIT;
 
-static void
-free_dictionary(TempDictionary *dictionary)
-{
-#ifdef USE_ZSTD
-	ZSTD_freeCCtx(dictionary->for_compression);
-	ZSTD_freeDDict(dictionary->for_decompression);
-#endif
-	memset(dictionary, 0, sizeof(*dictionary));
-}
-
 /*
- * The first sample is the dictionary's text, and the rest give statistics.
- */
-static void
-make_dictionary(int level)
-{
-	TempDictionary *dictionary = &dictionaries[ndictionaries + 1];
-
-#if defined(USE_ZSTD) && ZSTD_VERSION_NUMBER >= 10405
-	ZDICT_params_t params = {.compressionLevel = level};
-	size_t		sizes[TEMP_DICTIONARY_SAMPLES - 1];
-	char		image[BLCKSZ + 1024];
-	size_t		size;
-
-	for (int i = 0; i < lengthof(sizes); i++)
-		sizes[i] = BLCKSZ;
-	size = ZDICT_finalizeDictionary(image, sizeof(image), samples, BLCKSZ,
-									samples + BLCKSZ, sizes, lengthof(sizes),
-									params);
-	if (ZDICT_isError(size))
-		return;
-
-	dictionary->level = level;
-	dictionary->for_compression = ZSTD_createCCtx();
-	if (dictionary->for_compression &&
-		!ZSTD_isError(ZSTD_CCtx_loadDictionary(dictionary->for_compression, image, size)))
-		dictionary->for_decompression = ZSTD_createDDict(image, size);
-#endif
-
-	if (dictionary->for_compression && dictionary->for_decompression)
-		ndictionaries++;
-	else
-		free_dictionary(dictionary);
-}
-
-/*
- * The number of the latest dictionary if it is for this level, or else 0.
+ * The number of the latest dictionary, or 0 unless it is for this level, which
+ * is the only one that it can compress at.
  */
 int
 TempDictionaryNewest(int level)
@@ -105,7 +49,8 @@ TempDictionaryNewest(int level)
 }
 
 /*
- * Offer a block that no dictionary suits yet.  Enough of them yield a new one.
+ * Offer a whole block that no dictionary suits yet.  Enough of them yield a new
+ * one.  The block is copied, as its file may be gone by then.
  */
 void
 TempDictionaryOffer(const char *block, int level)
@@ -114,34 +59,33 @@ TempDictionaryOffer(const char *block, int level)
 		return;
 
 	memcpy(samples + (noffered - nwait - 1) * BLCKSZ, block, BLCKSZ);
-	if (noffered - nwait == TEMP_DICTIONARY_SAMPLES)
+	if (noffered - nwait == TEMP_ZSTD_SAMPLES)
 	{
-		make_dictionary(level);
+		if (TempZstdMakeDictionary(&dictionaries[ndictionaries + 1], samples, level))
+			ndictionaries++;
 		noffered = 0;
 		nwait *= 2;
 	}
 }
 
 /*
- * To be called only when no file has frames that need a dictionary.
+ * NULL if there is none such.  Any number is safe, as it may come from a file.
+ */
+const TempZstdDictionary *
+TempDictionaryGet(int number)
+{
+	return number >= 1 && number <= ndictionaries ? &dictionaries[number] : NULL;
+}
+
+/*
+ * No private file may be open: frames that need a dictionary can never be read
+ * again, and its number will be given to another.
  */
 void
 TempDictionaryForgetAll(void)
 {
 	while (ndictionaries > 0)
-		free_dictionary(&dictionaries[ndictionaries--]);
+		TempZstdFreeDictionary(&dictionaries[ndictionaries--]);
 	noffered = 0;
 	nwait = FIRST_WAIT;
-}
-
-void *
-TempDictionaryForCompression(int number)
-{
-	return number <= ndictionaries ? dictionaries[number].for_compression : NULL;
-}
-
-const void *
-TempDictionaryForDecompression(int number)
-{
-	return number <= ndictionaries ? dictionaries[number].for_decompression : NULL;
 }

@@ -22,22 +22,16 @@
 #ifdef USE_LZ4
 #include <lz4.h>
 #endif
-#ifdef USE_ZSTD
-#include <zstd.h>
-#endif
 
 #include "common/pg_lzcompress.h"
 #include "port/pg_crc32c.h"
-#include "storage/temp_dictionary.h"
 #include "storage/temp_frame.h"
+#include "temp_dictionary.h"
 
 /* A smaller saving than one part in this many is not worth decompressing. */
 #define MIN_SAVING_DIVISOR	16
 
-/* How the codecs search in a hurry. */
 #define LZ4_HURRY_ACCELERATION	4
-#define ZSTD_HURRY_HASH_LOG		8
-#define ZSTD_HURRY_MIN_MATCH	6
 
 #define CRC_LANES			4
 #define CRC_STRIPE			128
@@ -54,38 +48,6 @@ static const PGLZ_Strategy pglz_strategy = {
 	.match_size_good = 128,
 	.match_size_drop = 10,
 };
-
-#ifdef USE_ZSTD
-/* zstd allocates with malloc(), so contexts of a file's own could leak. */
-static ZSTD_CCtx *zstd_compressor;
-static ZSTD_DCtx *zstd_decompressor;
-
-static int
-compress_with_zstd(char *payload, int room, const char *content, uint32 length,
-				   TempCodec codec)
-{
-	ZSTD_CCtx  *context;
-	size_t		result;
-
-	/* Rows repeat their near neighbours, which a small table finds faster. */
-	bool		hurry = codec.level <= 1 && (codec.hurry || codec.dictionary != 0);
-
-	if (zstd_compressor == NULL)
-		zstd_compressor = ZSTD_createCCtx();
-	context = codec.dictionary == 0 ? zstd_compressor :
-		TempDictionaryForCompression(codec.dictionary);
-	if (context == NULL)
-		return 0;
-
-	/* A failure may have left a frame unfinished.  0 selects a default. */
-	ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, codec.level);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, hurry ? ZSTD_HURRY_HASH_LOG : 0);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, hurry ? ZSTD_HURRY_MIN_MATCH : 0);
-	result = ZSTD_compress2(context, payload, room, content, length);
-	return ZSTD_isError(result) ? 0 : result;
-}
-#endif
 
 /*
  * Returns the compressed size, or 0 if the codec gave up.
@@ -107,7 +69,8 @@ compress_payload(char *payload, const char *content, uint32 length,
 #endif
 #ifdef USE_ZSTD
 	else if (codec.method == TEMP_COMPRESSION_ZSTD)
-		size = compress_with_zstd(payload, room, content, length, codec);
+		size = TempZstdCompress(payload, room, content, length, codec.level,
+								codec.hurry, TempDictionaryGet(codec.dictionary));
 #endif
 
 	return Max(size, 0);
@@ -134,16 +97,10 @@ decompress_payload(const TempFrameHeader *header, const char *payload,
 #ifdef USE_ZSTD
 	else if (header->method == TEMP_COMPRESSION_ZSTD)
 	{
-		size_t		result;
-
-		if (zstd_decompressor == NULL)
-			zstd_decompressor = ZSTD_createDCtx();
-		if (zstd_decompressor == NULL)
+		length = TempZstdDecompress(content, header->length, payload, size,
+									TempDictionaryGet(header->dictionary));
+		if (length == TEMP_ZSTD_NO_MEMORY)
 			return TEMP_FRAME_NO_MEMORY;
-		result = ZSTD_decompress_usingDDict(zstd_decompressor, content,
-											header->length, payload, size,
-											TempDictionaryForDecompression(header->dictionary));
-		length = ZSTD_isError(result) ? -1 : (int) result;
 	}
 #endif
 
@@ -193,6 +150,7 @@ TempFrameEncode(char *frame, const char *content, uint32 length,
 	uint32		size;
 
 	Assert(length > 0 && length <= BLCKSZ);
+	Assert(codec.dictionary == 0 || TempDictionaryGet(codec.dictionary) != NULL);
 
 	size = compress_payload(payload, content, length, codec);
 	if (size == 0 || size >= length - length / MIN_SAVING_DIVISOR)

@@ -15,8 +15,8 @@
  */
 #include "postgres.h"
 
-#include "storage/temp_dictionary.h"
 #include "storage/temp_segment_internal.h"
+#include "temp_dictionary.h"
 
 static int64 open_segments;
 
@@ -70,6 +70,8 @@ TempSegmentFree(TempSegment *segment)
 void
 TempSegmentFileClosed(File file)
 {
+	Assert(open_segments > 0);
+
 	TempWriteAbandon(file);
 	if (--open_segments == 0)
 		TempDictionaryForgetAll();
@@ -121,7 +123,7 @@ set_size(TempSegment *segment, uint32 size)
 	if (size > segment->size)
 	{
 		pgTempCompressionUsage.logical_bytes += size - segment->size;
-		pgTempCompressionUsage.methods |= 1 << segment->compressor.method;
+		pgTempCompressionUsage.uses[segment->compressor.method]++;
 	}
 	segment->size = size;
 	FileNoteLogicalSize(segment->file, size);

@@ -222,7 +222,7 @@ TempWriteExtent(TempSegment *segment, const void *data, TempExtent extent)
 	if (end > segment->file_size)
 	{
 		pgTempCompressionUsage.stored_bytes += end - segment->file_size;
-		pgTempCompressionUsage.methods |= 1 << segment->compressor.method;
+		pgTempCompressionUsage.uses[segment->compressor.method]++;
 		segment->file_size = end;
 	}
 }

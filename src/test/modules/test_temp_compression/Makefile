@@ -7,6 +7,7 @@ OBJS = \
 	$(WIN32RES) \
 	buffile_faults.o \
 	buffile_model.o \
+	cancel_at_close.o \
 	usual_plans.o
 
 EXTENSION = test_temp_compression
@@ -31,6 +32,7 @@ export REGRESS_SHLIB
 fuzz_temp_frame$(X): fuzz_temp_frame.c \
 		$(top_srcdir)/src/backend/storage/tempcompress/temp_dictionary.c \
 		$(top_srcdir)/src/backend/storage/tempcompress/temp_frame.c \
+		$(top_srcdir)/src/backend/storage/tempcompress/temp_zstd.c \
 		$(top_srcdir)/src/common/pg_lzcompress.c | submake-libpgport
 	$(CC) $(CFLAGS) -fsanitize=address,undefined -fno-sanitize-recover=all \
 		-DFRONTEND $(CPPFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(LIBS) -o $@

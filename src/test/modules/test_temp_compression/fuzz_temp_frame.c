@@ -19,8 +19,8 @@
 
 #include "postgres_fe.h"
 
+#include "../../../backend/storage/tempcompress/temp_dictionary.h"
 #include "sample_data.h"
-#include "storage/temp_dictionary.h"
 #include "storage/temp_frame.h"
 
 #define MUTANTS_PER_FRAME 50

@@ -3,6 +3,7 @@
 test_temp_compression_sources = files(
   'buffile_faults.c',
   'buffile_model.c',
+  'cancel_at_close.c',
   'usual_plans.c',
 )
 
@@ -30,6 +31,7 @@ fuzz_temp_frame = executable('fuzz_temp_frame',
     'fuzz_temp_frame.c',
     '../../../backend/storage/tempcompress/temp_dictionary.c',
     '../../../backend/storage/tempcompress/temp_frame.c',
+    '../../../backend/storage/tempcompress/temp_zstd.c',
     '../../../common/pg_lzcompress.c',
   ),
   c_args: ['-DFRONTEND'] + fuzz_sanitizers,
@@ -56,6 +58,7 @@ tests += {
       't/002_failures.pl',
       't/003_replication.pl',
       't/004_core_regress.pl',
+      't/005_cancel_at_close.pl',
     ],
   },
 }

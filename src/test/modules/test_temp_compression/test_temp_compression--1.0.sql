@@ -12,6 +12,9 @@ STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE FUNCTION limit_file_size(bytes int) RETURNS void
 STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
 
+CREATE FUNCTION cancel_at_close(files_to_spare int) RETURNS void
+STRICT AS 'MODULE_PATHNAME' LANGUAGE C;
+
 -- The methods that this build has.
 CREATE VIEW temp_methods AS
 SELECT method FROM pg_settings, unnest(enumvals) method

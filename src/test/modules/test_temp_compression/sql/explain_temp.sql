@@ -42,6 +42,18 @@ SELECT * FROM spills('SELECT * FROM wide');
 SELECT p->'Temp Logical Size' = p->'Sort Space Used' AS same
 FROM jsonb_path_query(plan('FORMAT JSON', 'TABLE wide ORDER BY body')::jsonb, '$[0].Plan') p;
 
+-- An error in another query that is being explained takes nothing from a node.
+CREATE FUNCTION spill_and_fail() RETURNS SETOF wide LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY TABLE wide;
+  BEGIN
+    PERFORM plan('BUFFERS', 'SELECT 1 / (id - id) FROM wide');
+  EXCEPTION WHEN division_by_zero THEN
+  END;
+END $$;
+SELECT (p->'Temp Logical Size')::int > 1000 AS all_counted
+FROM jsonb_path_query(plan('FORMAT JSON', 'SELECT * FROM spill_and_fail()')::jsonb, '$[0].Plan') p;
+
 -- Every format.
 SELECT regexp_replace(trim(line), '\d+', 'N', 'g') AS line
 FROM unnest('{text,json,xml,yaml}'::text[]) f,
