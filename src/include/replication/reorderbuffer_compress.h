@@ -15,6 +15,7 @@
 
 #include "storage/fd.h"
 #include "storage/temp_compression.h"
+#include "storage/temp_compressor.h"
 
 /* Appends to one file after another.  Opening and closing is the caller's. */
 typedef struct SpillWriter

@@ -66,6 +66,7 @@ typedef enum TempFrameStatus
 	TEMP_FRAME_NO_MEMORY,
 } TempFrameStatus;
 
+extern uint32 TempFrameHashPath(const char *path);
 extern uint32 TempFrameEncode(char *frame, const char *content, uint32 length,
 							  TempCodec codec);
 extern void TempFrameSeal(char *frame, TempFrameAddress address,

@@ -24,13 +24,16 @@
  */
 #define TEMP_SEGMENT_SUFFIX "z"
 
+/* Offsets are kept in 32 bits, with room for the overhead of frames. */
+#define TEMP_SEGMENT_MAX_SIZE 0x40000000
+
 typedef struct TempSegment TempSegment;
 
 /* in temp_segment.c */
-extern TempSegment *TempSegmentCreate(MemoryContext context, File file,
+extern TempSegment *TempSegmentCreate(MemoryContext context, File vfd,
 									  bool is_private, const TempSegment *like);
 extern void TempSegmentFree(TempSegment *segment);
-extern void TempSegmentFileClosed(File file);
+extern void TempSegmentFileClosed(File vfd);
 extern int	TempSegmentRead(TempSegment *segment, char *block, off_t offset);
 extern void TempSegmentWrite(TempSegment *segment, const char *data,
 							 int length, off_t offset);
@@ -40,7 +43,7 @@ extern void TempSegmentDiscard(TempSegment *segment, off_t offset);
 
 /* in temp_share.c */
 extern void TempSegmentPublish(TempSegment *segment);
-extern TempSegment *TempSegmentOpen(MemoryContext context, File file);
+extern TempSegment *TempSegmentOpen(MemoryContext context, File vfd);
 extern off_t TempSegmentPeekSize(const char *path);
 
 /* in fd.c */

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "replication/reorderbuffer_compress.h"
+#include "storage/temp_error.h"
 #include "utils/wait_event.h"
 
 struct SpillReader
@@ -34,7 +35,7 @@ struct SpillReader
 static TempFrameAddress
 frame_address(const char *path, off_t offset)
 {
-	TempFrameAddress address = {TempCompressionHashPath(path), (uint32) offset};
+	TempFrameAddress address = {TempFrameHashPath(path), (uint32) offset};
 
 	return address;
 }

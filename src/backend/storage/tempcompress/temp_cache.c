@@ -17,8 +17,8 @@
  */
 #include "postgres.h"
 
-#include "storage/temp_segment_internal.h"
-#include "utils/memutils.h"
+#include "temp_cache.h"
+#include "temp_store.h"
 
 #define MAX_SLOTS	32
 #define NO_FRAME	PG_UINT32_MAX
@@ -33,6 +33,7 @@ typedef struct TempCacheSlot
 
 struct TempCache
 {
+	TempLayout *layout;
 	uint64		clock;
 	int			nslots;
 	int			next_evicted;
@@ -40,26 +41,40 @@ struct TempCache
 	TempCacheSlot slots[MAX_SLOTS];
 };
 
-static TempCache *
-get_cache(TempSegment *segment)
+static void
+forget_evictions(TempCache *cache)
 {
-	if (segment->cache == NULL)
-	{
-		segment->cache = MemoryContextAllocZero(GetMemoryChunkContext(segment),
-												sizeof(TempCache));
-		for (int i = 0; i < MAX_SLOTS; i++)
-			segment->cache->evicted[i] = NO_FRAME;
-	}
-	return segment->cache;
+	for (int i = 0; i < MAX_SLOTS; i++)
+		cache->evicted[i] = NO_FRAME;
 }
 
-static void
-flush_slot(TempSegment *segment, TempCacheSlot *slot)
+/*
+ * From now on the layout's frames must be read and written only through the
+ * cache, which may have newer ones.
+ */
+TempCache *
+TempCacheCreate(TempLayout *layout)
 {
+	TempCache  *cache = MemoryContextAllocZero(layout->context, sizeof(TempCache));
+
+	cache->layout = layout;
+	forget_evictions(cache);
+
+	return cache;
+}
+
+/* The slot stays dirty if the write fails (invariant 4). */
+static void
+flush_slot(TempCache *cache, TempCacheSlot *slot)
+{
+	uint32		size = cache->layout->size;
+
 	if (!slot->dirty)
 		return;
-	TempSegmentStoreFrame(segment, slot->frameno, slot->block,
-						  Min(BLCKSZ, segment->size - slot->frameno * BLCKSZ));
+
+	Assert(slot->frameno != NO_FRAME && slot->frameno * BLCKSZ < size);
+	TempStoreReplace(cache->layout, slot->frameno, slot->block,
+					 Min(BLCKSZ, size - slot->frameno * BLCKSZ));
 	slot->dirty = false;
 }
 
@@ -80,20 +95,18 @@ should_grow(const TempCache *cache, uint32 frameno)
  * Return an empty slot for a frame that is not cached.
  */
 static TempCacheSlot *
-vacate_slot(TempSegment *segment, uint32 frameno)
+vacate_slot(TempCache *cache, uint32 frameno)
 {
-	TempCache  *cache = segment->cache;
 	TempCacheSlot *slot = &cache->slots[0];
 
 	if (should_grow(cache, frameno))
 	{
 		slot = &cache->slots[cache->nslots];
-		slot->block = MemoryContextAlloc(GetMemoryChunkContext(cache), BLCKSZ);
+		slot->block = MemoryContextAlloc(cache->layout->context, BLCKSZ);
 		cache->nslots++;
 
 		/* Only evictions at the new size are evidence for growing again. */
-		for (int i = 0; i < MAX_SLOTS; i++)
-			cache->evicted[i] = NO_FRAME;
+		forget_evictions(cache);
 	}
 	else
 	{
@@ -102,19 +115,20 @@ vacate_slot(TempSegment *segment, uint32 frameno)
 			if (cache->slots[i].last_used < slot->last_used)
 				slot = &cache->slots[i];
 		}
-		flush_slot(segment, slot);
+		flush_slot(cache, slot);
 		cache->evicted[cache->next_evicted] = slot->frameno;
 		cache->next_evicted = (cache->next_evicted + 1) % MAX_SLOTS;
 	}
 
+	/* Invariant 4: nothing unwritten is dropped. */
+	Assert(!slot->dirty);
 	slot->frameno = NO_FRAME;
 	return slot;
 }
 
 static TempCacheSlot *
-get_slot(TempSegment *segment, uint32 frameno, bool load)
+get_slot(TempCache *cache, uint32 frameno, bool load)
 {
-	TempCache  *cache = get_cache(segment);
 	TempCacheSlot *slot = NULL;
 
 	for (int i = 0; i < cache->nslots && slot == NULL; i++)
@@ -125,9 +139,9 @@ get_slot(TempSegment *segment, uint32 frameno, bool load)
 
 	if (slot == NULL)
 	{
-		slot = vacate_slot(segment, frameno);
+		slot = vacate_slot(cache, frameno);
 		if (load)
-			TempSegmentLoadFrame(segment, frameno, slot->block);
+			TempStoreLoad(cache->layout, frameno, slot->block);
 		else
 			memset(slot->block, 0, BLCKSZ);
 		slot->frameno = frameno;
@@ -138,45 +152,50 @@ get_slot(TempSegment *segment, uint32 frameno, bool load)
 }
 
 /*
- * Return a frame's BLCKSZ bytes, valid until the next call for this segment.
+ * Return a frame's BLCKSZ bytes, valid until the next call for this cache.
+ * Making room may write another frame, so even this can fail as a write does.
  */
 const char *
-TempCacheRead(TempSegment *segment, uint32 frameno)
+TempCacheRead(TempCache *cache, uint32 frameno)
 {
-	return get_slot(segment, frameno, true)->block;
+	return get_slot(cache, frameno, true)->block;
 }
 
 /*
  * The same, for changing them.  With "overwrite", the caller will replace all
- * of the frame's content, so that the old need not be read.
+ * of the frame's content, so that the old need not be read.  Before the next
+ * call the layout's size must cover the change, as it says how much is
+ * stored.
  */
 char *
-TempCacheModify(TempSegment *segment, uint32 frameno, bool overwrite)
+TempCacheModify(TempCache *cache, uint32 frameno, bool overwrite)
 {
-	TempCacheSlot *slot = get_slot(segment, frameno, !overwrite);
+	TempCacheSlot *slot = get_slot(cache, frameno, !overwrite);
 
 	slot->dirty = true;
 	return slot->block;
 }
 
+/*
+ * Store all changed frames.  After an error, those not yet stored are still
+ * here.
+ */
 void
-TempCacheFlush(TempSegment *segment)
+TempCacheFlush(TempCache *cache)
 {
-	TempCache  *cache = segment->cache;
-
-	for (int i = 0; cache && i < cache->nslots; i++)
-		flush_slot(segment, &cache->slots[i]);
+	for (int i = 0; i < cache->nslots; i++)
+		flush_slot(cache, &cache->slots[i]);
 }
 
 /*
- * Drop the frames from "first" to "last" inclusive, changed or not.
+ * Drop the frames from "first" to "last" inclusive, changed or not.  This
+ * must go with any erasing or truncating of the layout, or they would come
+ * back.
  */
 void
-TempCacheForget(TempSegment *segment, uint32 first, uint32 last)
+TempCacheForget(TempCache *cache, uint32 first, uint32 last)
 {
-	TempCache  *cache = segment->cache;
-
-	for (int i = 0; cache && i < cache->nslots; i++)
+	for (int i = 0; i < cache->nslots; i++)
 	{
 		TempCacheSlot *slot = &cache->slots[i];
 
@@ -189,6 +208,9 @@ TempCacheForget(TempSegment *segment, uint32 first, uint32 last)
 	}
 }
 
+/*
+ * Changes are not stored, as the File may be closed already.
+ */
 void
 TempCacheFree(TempCache *cache)
 {

@@ -4,8 +4,8 @@
  *	  zstd dictionaries that the private files of one process share.
  *
  * When a block compresses very well, much of the time and of the frame goes
- * to entropy tables.  A dictionary supplies them ready-made.  It exists only in
- * this process's memory, so files that others may open cannot use it.
+ * to entropy tables.  A dictionary supplies them ready-made.  It exists only
+ * in this process's memory, so files that others may open cannot use it.
  *
  * Like temp_frame.c, this is linked into the fuzzer.  No failure is an error:
  * compression just goes on without a dictionary.
@@ -49,8 +49,8 @@ TempDictionaryNewest(int level)
 }
 
 /*
- * Offer a whole block that no dictionary suits yet.  Enough of them yield a new
- * one.  The block is copied, as its file may be gone by then.
+ * Offer a whole block that no dictionary suits yet.  Enough of them yield a
+ * new one.  The block is copied, as its file may be gone by then.
  */
 void
 TempDictionaryOffer(const char *block, int level)

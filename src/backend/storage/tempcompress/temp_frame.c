@@ -23,6 +23,7 @@
 #include <lz4.h>
 #endif
 
+#include "common/hashfn.h"
 #include "common/pg_lzcompress.h"
 #include "port/pg_crc32c.h"
 #include "storage/temp_frame.h"
@@ -83,6 +84,8 @@ decompress_payload(const TempFrameHeader *header, const char *payload,
 	int			size = header->size - TEMP_FRAME_HEADER_SIZE;
 	int			length = -1;
 
+	Assert(size > 0 && size <= header->length && header->length <= BLCKSZ);
+
 	if (header->method == TEMP_COMPRESSION_NONE && size == header->length)
 	{
 		memcpy(content, payload, size);
@@ -137,6 +140,16 @@ frame_checksum(const char *frame, uint32 size, TempFrameAddress address)
 }
 
 /*
+ * The identity of a file in the addresses of its frames.  Everyone who opens
+ * the file must spell its path alike.
+ */
+uint32
+TempFrameHashPath(const char *path)
+{
+	return hash_bytes((const unsigned char *) path, strlen(path));
+}
+
+/*
  * Build a frame in a buffer of TEMP_FRAME_BUFFER_SIZE bytes, and return its
  * size.  Content that does not compress is stored as it is.  The frame is not
  * valid until TempFrameSeal() has given it a place.
@@ -169,10 +182,17 @@ TempFrameEncode(char *frame, const char *content, uint32 length,
 	return header.size;
 }
 
+/*
+ * Bind an encoded frame to its address, where alone it will pass its checksum
+ * (invariant 2).  That is no file offset in a segment, so that a frame can be
+ * moved without being sealed again.
+ */
 void
 TempFrameSeal(char *frame, TempFrameAddress address, uint32 prev_size)
 {
 	TempFrameHeader header;
+
+	Assert(prev_size <= TEMP_FRAME_MAX_SIZE);
 
 	memcpy(&header, frame, sizeof(header));
 	header.prev_size = prev_size;
@@ -205,7 +225,8 @@ TempFrameReadHeader(const char *frame, size_t available,
 
 /*
  * Check a frame and decode it into "content", which receives BLCKSZ bytes:
- * short content is padded with zeros.  Any input at all is safe.
+ * short content is padded with zeros.  Any input at all is safe.  The checksum
+ * is verified before a codec sees the payload (invariant 2).
  */
 TempFrameStatus
 TempFrameDecode(const char *frame, size_t available, TempFrameAddress address,

@@ -22,7 +22,10 @@
 
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
-#include "storage/temp_segment_internal.h"
+#include "temp_chain.h"
+#include "temp_map.h"
+#include "temp_read.h"
+#include "temp_write.h"
 #include "utils/memutils.h"
 
 #define MIN_MAP_CAPACITY	16
@@ -45,37 +48,38 @@ map_capacity_for(uint32 nframes)
 }
 
 /*
- * Give the segment a map, if it has none yet.  There is no way back.
+ * Give the segment a map, if it has none yet; the other functions here need
+ * one.  There is no way back.  The map is put in place last, so that an error
+ * leaves the chain as it was.
  */
 void
-TempMapBuild(TempSegment *segment)
+TempMapBuild(TempLayout *layout)
 {
 	uint32		capacity;
 	TempExtent *map;
 
-	if (segment->map)
+	if (layout->map)
 		return;
 
-	capacity = map_capacity_for(segment->nframes);
-	map = MemoryContextAlloc(GetMemoryChunkContext(segment),
-							 capacity * sizeof(TempExtent));
-	TempChainList(segment, map);
-	segment->map = map;
-	segment->map_capacity = capacity;
+	capacity = map_capacity_for(layout->nframes);
+	map = MemoryContextAlloc(layout->context, capacity * sizeof(TempExtent));
+	TempChainList(layout, map);
+	layout->map = map;
+	layout->map_capacity = capacity;
 }
 
 static void
-extend_map(TempSegment *segment, uint32 nframes)
+extend_map(TempLayout *layout, uint32 nframes)
 {
-	if (nframes > segment->map_capacity)
+	if (nframes > layout->map_capacity)
 	{
 		uint32		capacity = map_capacity_for(nframes);
 
-		segment->map = repalloc_array(segment->map, TempExtent, capacity);
-		segment->map_capacity = capacity;
+		layout->map = repalloc_array(layout->map, TempExtent, capacity);
+		layout->map_capacity = capacity;
 	}
-	while (segment->nframes < nframes)
-		segment->map[segment->nframes++] = MakeTempExtent(0, 0);
+	while (layout->nframes < nframes)
+		layout->map[layout->nframes++] = MakeTempExtent(0, 0);
 }
 
 /*
@@ -83,17 +87,17 @@ extend_map(TempSegment *segment, uint32 nframes)
  * is allocated in the current memory context.
  */
 static uint32 *
-list_stored_frames(TempSegment *segment, uint32 *count)
+list_stored_frames(TempLayout *layout, uint32 *count)
 {
-	uint32	   *frames = palloc_array(uint32, segment->nframes);
+	uint32	   *frames = palloc_array(uint32, layout->nframes);
 
 	*count = 0;
-	for (uint32 frameno = 0; frameno < segment->nframes; frameno++)
+	for (uint32 frameno = 0; frameno < layout->nframes; frameno++)
 	{
-		if (segment->map[frameno].size > 0)
+		if (layout->map[frameno].size > 0)
 			frames[(*count)++] = frameno;
 	}
-	sort_by_offset(frames, *count, segment->map);
+	sort_by_offset(frames, *count, layout->map);
 
 	return frames;
 }
@@ -102,24 +106,24 @@ list_stored_frames(TempSegment *segment, uint32 *count)
  * Work out the gaps afresh from the map, which merges adjacent ones.
  */
 static void
-find_gaps(TempSegment *segment)
+find_gaps(TempLayout *layout)
 {
 	uint32		count;
-	uint32	   *frames = list_stored_frames(segment, &count);
+	uint32	   *frames = list_stored_frames(layout, &count);
 	uint32		end = 0;
 
-	if (segment->space == NULL)
-		segment->space = TempSpaceCreate(GetMemoryChunkContext(segment));
-	TempSpaceReset(segment->space);
+	if (layout->space == NULL)
+		layout->space = TempSpaceCreate(layout->context);
+	TempSpaceReset(layout->space);
 
 	for (uint32 i = 0; i < count; i++)
 	{
-		TempExtent	extent = segment->map[frames[i]];
+		TempExtent	extent = layout->map[frames[i]];
 
-		TempSpaceAdd(segment->space, MakeTempExtent(end, extent.offset - end));
+		TempSpaceAdd(layout->space, MakeTempExtent(end, extent.offset - end));
 		end = extent.offset + extent.size;
 	}
-	segment->end = end;
+	layout->end = end;
 	pfree(frames);
 }
 
@@ -128,128 +132,141 @@ find_gaps(TempSegment *segment)
  * step, so this can be interrupted.
  */
 static void
-close_gaps(TempSegment *segment)
+close_gaps(TempLayout *layout)
 {
 	uint32		count;
-	uint32	   *frames = list_stored_frames(segment, &count);
+	uint32	   *frames = list_stored_frames(layout, &count);
 	uint32		end = 0;
 
-	TempSpaceReset(segment->space);
+	TempSpaceReset(layout->space);
 
 	for (uint32 i = 0; i < count; i++)
 	{
-		TempExtent *extent = &segment->map[frames[i]];
+		TempExtent *extent = &layout->map[frames[i]];
 
 		if (extent->offset != end)
 		{
 			char		frame[TEMP_FRAME_MAX_SIZE];
 
-			TempReadExtent(segment, frame, *extent);
-			TempWriteExtent(segment, frame, MakeTempExtent(end, extent->size));
+			TempReadExtent(&layout->file, frame, *extent);
+			TempWriteExtent(&layout->file, frame, MakeTempExtent(end, extent->size));
 			extent->offset = end;
 		}
 		end += extent->size;
 
 		CHECK_FOR_INTERRUPTS();
 	}
-	segment->end = end;
+	layout->end = end;
 	pfree(frames);
 }
 
-/*
- * How far frames may reach, for a given logical size (invariant 3).  The 2%
- * of slack spaces out the calls of close_gaps(), and with the headers and a
- * published map stays below 3%.
- */
 static uint32
-end_bound(uint32 logical_size)
-{
-	return logical_size + logical_size / 50 +
-		(logical_size / BLCKSZ + 1) * TEMP_FRAME_HEADER_SIZE;
-}
-
-static uint32
-find_room(TempSegment *segment, uint32 size, uint32 logical_size)
+find_room(TempLayout *layout, uint32 size, uint32 logical_size)
 {
 	uint32		offset;
 
-	if (segment->space == NULL)
-		find_gaps(segment);
-	if (TempSpaceTake(segment->space, size, &offset))
+	if (layout->space == NULL)
+		find_gaps(layout);
+	if (TempSpaceTake(layout->space, size, &offset))
 		return offset;
 
 	/* The work of merging grows with the map, even where that has no frames. */
-	if (TempSpaceReleased(segment->space) >
-		Max(segment->end / MERGE_DIVISOR, segment->nframes * sizeof(TempExtent)))
+	if (TempSpaceReleased(layout->space) >
+		Max(layout->end / MERGE_DIVISOR, layout->nframes * sizeof(TempExtent)))
 	{
-		find_gaps(segment);
-		if (TempSpaceTake(segment->space, size, &offset))
+		find_gaps(layout);
+		if (TempSpaceTake(layout->space, size, &offset))
 			return offset;
 	}
 
-	if (segment->end + size > end_bound(logical_size))
-		close_gaps(segment);
-	return segment->end;
+	if (layout->end + size > TempLayoutEndBound(logical_size))
+		close_gaps(layout);
+
+	/* Invariant 3 */
+	Assert(layout->end + size <= TempLayoutEndBound(logical_size));
+	return layout->end;
 }
 
+/*
+ * Fetch the BLCKSZ bytes of a frame that the map covers.  The next frame
+ * could be anywhere, so nothing is read ahead.
+ */
 void
-TempMapRead(TempSegment *segment, uint32 frameno, char *block)
+TempMapRead(TempLayout *layout, uint32 frameno, char *block)
 {
-	TempExtent	extent = segment->map[frameno];
+	TempExtent	extent;
 
+	Assert(layout->map != NULL && frameno < layout->nframes);
+
+	extent = layout->map[frameno];
 	if (extent.size == 0)
 		memset(block, 0, BLCKSZ);
 	else
-		TempReadFrame(segment, frameno, extent, false, block);
+		TempReadFrame(&layout->file, frameno, extent, false, block);
 }
 
+/*
+ * Store a frame, which may lie beyond those that the map covers.  The old
+ * frame is erased first, or a full file would have no room for the new one
+ * within invariant 3.  So after an error it reads as zeros, and the caller
+ * must write it again.
+ */
 void
-TempMapWrite(TempSegment *segment, uint32 frameno, const char *content,
+TempMapWrite(TempLayout *layout, uint32 frameno, const char *content,
 			 uint32 length)
 {
 	TempExtent	extent;
 	char	   *frame;
 
-	extend_map(segment, frameno + 1);
-	TempMapErase(segment, frameno);
+	Assert(layout->map != NULL);
+
+	extend_map(layout, frameno + 1);
+	TempMapErase(layout, frameno);
 
 	/* logtape.c fills the blocks that it has reserved with zeros. */
 	if (pg_memory_is_all_zeros(content, length))
 		return;
 
-	frame = TempCompressorEncode(&segment->compressor, content, length,
+	frame = TempCompressorEncode(&layout->compressor, content, length,
 								 &extent.size);
-	TempFrameSeal(frame, TempSegmentAddress(segment, frameno), 0);
-	extent.offset = find_room(segment, extent.size,
-							  Max(segment->size, frameno * BLCKSZ + length));
-	TempWriteExtent(segment, frame, extent);
+	TempFrameSeal(frame, TempFileAddress(&layout->file, frameno), 0);
+	extent.offset = find_room(layout, extent.size,
+							  Max(layout->size, frameno * BLCKSZ + length));
+	TempWriteExtent(&layout->file, frame, extent);
 
-	segment->map[frameno] = extent;
-	segment->end = Max(segment->end, extent.offset + extent.size);
+	layout->map[frameno] = extent;
+	layout->end = Max(layout->end, extent.offset + extent.size);
 }
 
 /*
- * Turn a frame into zeros, and free its space.
+ * Turn a frame that the map covers into zeros, and free its space.  If no
+ * gaps are on record yet, the first write will find this one in the map.
  */
 void
-TempMapErase(TempSegment *segment, uint32 frameno)
+TempMapErase(TempLayout *layout, uint32 frameno)
 {
-	TempExtent	extent = segment->map[frameno];
+	TempExtent	extent;
 
-	segment->map[frameno] = MakeTempExtent(0, 0);
-	if (segment->space)
-		TempSpaceRelease(segment->space, extent);
+	Assert(layout->map != NULL && frameno < layout->nframes);
+
+	extent = layout->map[frameno];
+	layout->map[frameno] = MakeTempExtent(0, 0);
+	if (layout->space)
+		TempSpaceRelease(layout->space, extent);
 }
 
 /*
  * Keep no more than the first "nframes" frames.  The logical size must have
- * been reduced already.
+ * been reduced already, since it says how far the others may reach (invariant
+ * 3).
  */
 void
-TempMapTruncate(TempSegment *segment, uint32 nframes)
+TempMapTruncate(TempLayout *layout, uint32 nframes)
 {
-	segment->nframes = Min(segment->nframes, nframes);
-	find_gaps(segment);
-	if (segment->end > end_bound(segment->size))
-		close_gaps(segment);
+	Assert(layout->map != NULL && nframes * BLCKSZ <= layout->size);
+
+	layout->nframes = Min(layout->nframes, nframes);
+	find_gaps(layout);
+	if (layout->end > TempLayoutEndBound(layout->size))
+		close_gaps(layout);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * temp_read.c
- *	  Reading the physical file of a compressed segment.
+ *	  Reading ahead in a compressed segment.
  *
  * Frames are read through a window that all the segments of a process share.
  * While one segment is read in order, the window takes in more and more at a
@@ -16,75 +16,47 @@
  */
 #include "postgres.h"
 
-#include "storage/temp_segment_internal.h"
-#include "utils/wait_event.h"
+#include "temp_read.h"
+#include "temp_write.h"
 
 #define WINDOW_SIZE (8 * BLCKSZ)
 
-static uint64 window_owner;		/* a segment's id, or 0 */
+static uint64 window_version;	/* of the file that it shows, or 0 */
 static TempExtent window_extent;
 static char window[WINDOW_SIZE];
 
-void
-TempSegmentReportError(const TempSegment *segment, TempFrameStatus status,
-					   uint32 offset)
-{
-	TempFrameReportError(status, FilePathName(segment->file), offset);
-}
-
-/*
- * Read the extent, and what there is of the "extra" bytes that follow it.
- * Returns the number of bytes read.
- */
+/* Like TempFileRead(), but sees what a write buffer holds too. */
 static uint32
-read_at_least(TempSegment *segment, char *data, TempExtent extent, uint32 extra)
+read_at_least(TempFile *file, void *data, TempExtent extent, uint32 extra)
 {
-	instr_time	start;
-	uint32		done = 0;
-
-	TempWriteSettle(segment, extent.offset + extent.size + extra);
-	start = TempIOStartTiming();
-
-	while (done < extent.size)
-	{
-		ssize_t		nread = FileRead(segment->file, data + done,
-									 extent.size + extra - done,
-									 extent.offset + done,
-									 WAIT_EVENT_BUFFILE_READ);
-
-		if (nread < 0)
-			ereport(ERROR,
-					errcode_for_file_access(),
-					errmsg("could not read file \"%s\": %m",
-						   FilePathName(segment->file)));
-		if (nread == 0)
-			TempSegmentReportError(segment, TEMP_FRAME_TRUNCATED, extent.offset + done);
-		done += nread;
-	}
-	TempIOStopTiming(start, &pgBufferUsage.temp_blk_read_time);
-
-	return done;
-}
-
-void
-TempReadExtent(TempSegment *segment, void *data, TempExtent extent)
-{
-	read_at_least(segment, data, extent, 0);
+	TempWriteFlush(file, extent.offset + extent.size + extra);
+	return TempFileRead(file, data, extent, extra);
 }
 
 /*
- * Return the bytes of a frame or header.  They are valid until the next call
- * for any segment.
+ * Copy an extent, leaving the window as it is.  Nothing is checked, so the
+ * caller must verify the bytes, or else only move them (invariant 2).
+ */
+void
+TempReadExtent(TempFile *file, void *data, TempExtent extent)
+{
+	read_at_least(file, data, extent, 0);
+}
+
+/*
+ * Return the unchecked bytes of a frame or header.  They are valid until the
+ * next call for any file.  "read_ahead" says that the following frames will
+ * be wanted; for a random access it would only cost copying.
  */
 const char *
-TempReadView(TempSegment *segment, TempExtent extent, bool read_ahead)
+TempReadView(TempFile *file, TempExtent extent, bool read_ahead)
 {
 	uint32		window_end = window_extent.offset + window_extent.size;
 	uint32		wanted = read_ahead ? TEMP_FRAME_MAX_SIZE : extent.size;
 
 	Assert(extent.size <= TEMP_FRAME_MAX_SIZE);
 
-	if (window_owner == segment->id &&
+	if (window_version == file->version &&
 		extent.offset >= window_extent.offset && extent.offset <= window_end)
 	{
 		if (extent.offset + extent.size <= window_end)
@@ -93,36 +65,29 @@ TempReadView(TempSegment *segment, TempExtent extent, bool read_ahead)
 			wanted = Max(wanted, Min(2 * window_extent.size, WINDOW_SIZE));
 	}
 
-	window_owner = 0;
+	/* The read may fail halfway. */
+	window_version = 0;
 	window_extent.offset = extent.offset;
-	window_extent.size = read_at_least(segment, window, extent,
+	window_extent.size = read_at_least(file, window, extent,
 									   wanted - extent.size);
-	window_owner = segment->id;
+	window_version = file->version;
 
 	return window;
 }
 
 /*
- * Read, check and decode the frame in an extent.
+ * Read, check and decode the frame in an extent, into BLCKSZ bytes.  All
+ * content leaves a file by this way, which raises an error unless the frame
+ * was sealed as number "frameno" of this file (invariant 2).
  */
 void
-TempReadFrame(TempSegment *segment, uint32 frameno, TempExtent extent,
+TempReadFrame(TempFile *file, uint32 frameno, TempExtent extent,
 			  bool read_ahead, char *block)
 {
 	TempFrameStatus status;
 
-	status = TempFrameDecode(TempReadView(segment, extent, read_ahead), extent.size,
-							 TempSegmentAddress(segment, frameno), block);
+	status = TempFrameDecode(TempReadView(file, extent, read_ahead), extent.size,
+							 TempFileAddress(file, frameno), block);
 	if (status != TEMP_FRAME_OK)
-		TempSegmentReportError(segment, status, extent.offset);
-}
-
-/*
- * To be called before the file changes.
- */
-void
-TempReadForget(const TempSegment *segment)
-{
-	if (window_owner == segment->id)
-		window_owner = 0;
+		TempFileReportError(file, status, extent.offset);
 }

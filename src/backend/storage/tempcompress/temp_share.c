@@ -19,10 +19,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/string.h"
 #include "port/pg_crc32c.h"
-#include "storage/temp_segment_internal.h"
+#include "temp_read.h"
+#include "temp_segment_internal.h"
+#include "temp_write.h"
 
-/* Most fields are those of TempSegment. */
+/* Most fields are those of TempLayout. */
 typedef struct TempTrailer
 {
 	uint32		size;
@@ -62,93 +65,119 @@ trailer_is_valid(uint32 path_hash, const TempTrailer *trailer, off_t file_size)
 		(uint64) trailer->end + trailer->map_bytes + sizeof(TempTrailer) == file_size &&
 		(trailer->map_bytes == 0 ||
 		 trailer->map_bytes == (uint64) trailer->nframes * sizeof(TempExtent)) &&
+		trailer->method != TEMP_COMPRESSION_NONE &&
 		trailer->method < NUM_TEMP_COMPRESSION_METHODS;
 }
 
 /*
- * Bring the file into the state that TempSegmentOpen() expects.
+ * Bring the file into the state that TempSegmentOpen() expects.  The segment
+ * must not be private, since such a one's frames may need a dictionary.
+ *
+ * This is the last chance to write: closing the File drops what is held back.
+ * After an error the call can be made again.
  */
 void
 TempSegmentPublish(TempSegment *segment)
 {
+	TempLayout *layout = &segment->layout;
+	TempFile   *file = &layout->file;
 	TempTrailer trailer = {0};
 	TempExtent	extent;
 
-	Assert(!segment->compressor.is_private);
+	Assert(!layout->compressor.is_private);
 
 	if (segment->published)
 		return;
 
-	TempCacheFlush(segment);
+	if (segment->cache)
+		TempCacheFlush(segment->cache);
 
-	trailer.size = segment->size;
-	trailer.nframes = segment->nframes;
-	trailer.end = segment->end;
-	trailer.method = segment->compressor.method;
-	trailer.level = segment->compressor.level;
-	if (segment->map)
+	/* Invariant 3 */
+	Assert(layout->end <= TempLayoutEndBound(layout->size));
+
+	trailer.size = layout->size;
+	trailer.nframes = layout->nframes;
+	trailer.end = layout->end;
+	trailer.method = layout->compressor.method;
+	trailer.level = layout->compressor.level;
+	if (layout->map)
 	{
-		trailer.map_bytes = segment->nframes * sizeof(TempExtent);
-		trailer.map_checksum = checksum_in_file(segment->path_hash, segment->map,
+		trailer.map_bytes = layout->nframes * sizeof(TempExtent);
+		trailer.map_checksum = checksum_in_file(file->path_hash, layout->map,
 												trailer.map_bytes);
-		TempWriteExtent(segment, segment->map,
-						MakeTempExtent(segment->end, trailer.map_bytes));
+		TempWriteExtent(file, layout->map,
+						MakeTempExtent(layout->end, trailer.map_bytes));
 	}
 	else
-		trailer.last_size = segment->last_size;
-	trailer.checksum = trailer_checksum(segment->path_hash, &trailer);
+		trailer.last_size = layout->last_size;
+	trailer.checksum = trailer_checksum(file->path_hash, &trailer);
 
-	extent = MakeTempExtent(segment->end + trailer.map_bytes, sizeof(trailer));
-	TempWriteExtent(segment, &trailer, extent);
-	TempWriteEndAt(segment, extent.offset + extent.size);
+	extent = MakeTempExtent(layout->end + trailer.map_bytes, sizeof(trailer));
+	TempWriteExtent(file, &trailer, extent);
+	TempWriteEndAt(file, extent.offset + extent.size);
 
 	segment->published = true;
 }
 
+/* Set up "file" as the trailer says. */
 static void
-read_trailer(TempSegment *segment, TempTrailer *trailer)
+read_trailer(File vfd, TempFile *file, TempTrailer *trailer)
 {
-	off_t		file_size = FileSize(segment->file);
+	off_t		file_size = FileSize(vfd);
 	TempExtent	extent = {file_size - sizeof(TempTrailer), sizeof(TempTrailer)};
 
 	if (file_size < 0)
 		ereport(ERROR,
 				errcode_for_file_access(),
 				errmsg("could not seek to end of file \"%s\": %m",
-					   FilePathName(segment->file)));
-	if (file_size < sizeof(TempTrailer))
-		TempSegmentReportError(segment, TEMP_FRAME_TRUNCATED, file_size);
+					   FilePathName(vfd)));
 
-	TempReadExtent(segment, trailer, extent);
-	if (!trailer_is_valid(segment->path_hash, trailer, file_size))
-		TempSegmentReportError(segment, TEMP_FRAME_BAD_CHECKSUM, extent.offset);
-	segment->file_size = file_size;
+	TempFileInit(file, vfd, file_size, TEMP_COMPRESSION_NONE);
+	if (file_size < sizeof(TempTrailer))
+		TempFileReportError(file, TEMP_FRAME_TRUNCATED, file_size);
+
+	TempReadExtent(file, trailer, extent);
+	if (!trailer_is_valid(file->path_hash, trailer, file_size))
+		TempFileReportError(file, TEMP_FRAME_BAD_CHECKSUM, extent.offset);
+	file->method = trailer->method;
 }
 
+/*
+ * Open a published segment; any other file is reported as corrupt.  Method and
+ * level come from the trailer, never from our settings (invariant 1).  No one
+ * else may write to the file while it is open, as we keep a copy of its map.
+ *
+ * "context" must be the BufFile's, so that both go together (invariant 5).
+ */
 TempSegment *
-TempSegmentOpen(MemoryContext context, File file)
+TempSegmentOpen(MemoryContext context, File vfd)
 {
-	TempSegment *segment = TempSegmentCreate(context, file, false, NULL);
+	TempCompressor compressor;
+	TempFile	file;
 	TempTrailer trailer;
+	TempSegment *segment;
+	TempLayout *layout;
 
-	read_trailer(segment, &trailer);
-
-	TempCompressorInit(&segment->compressor, trailer.method, trailer.level, false);
+	read_trailer(vfd, &file, &trailer);
+	TempCompressorInit(&compressor, trailer.method, trailer.level, false);
+	segment = TempSegmentAttach(context, &file, &compressor);
 	segment->published = true;
-	segment->size = trailer.size;
-	segment->nframes = trailer.nframes;
-	segment->end = trailer.end;
-	segment->last_size = trailer.last_size;
+
+	layout = &segment->layout;
+	layout->size = trailer.size;
+	layout->nframes = trailer.nframes;
+	layout->end = trailer.end;
+	layout->last_size = trailer.last_size;
 
 	if (trailer.map_bytes > 0)
 	{
-		segment->map = MemoryContextAlloc(context, trailer.map_bytes);
-		segment->map_capacity = trailer.nframes;
-		TempReadExtent(segment, segment->map,
+		layout->map = MemoryContextAlloc(context, trailer.map_bytes);
+		layout->map_capacity = trailer.nframes;
+		TempReadExtent(&layout->file, layout->map,
 					   MakeTempExtent(trailer.end, trailer.map_bytes));
 		if (trailer.map_checksum !=
-			checksum_in_file(segment->path_hash, segment->map, trailer.map_bytes))
-			TempSegmentReportError(segment, TEMP_FRAME_BAD_CHECKSUM, trailer.end);
+			checksum_in_file(file.path_hash, layout->map, trailer.map_bytes))
+			TempFileReportError(&file, TEMP_FRAME_BAD_CHECKSUM, trailer.end);
 	}
 
 	return segment;
@@ -166,8 +195,7 @@ TempSegmentPeekSize(const char *path)
 	bool		valid;
 	int			fd;
 
-	if (strcmp(path + strlen(path) - strlen(TEMP_SEGMENT_SUFFIX),
-			   TEMP_SEGMENT_SUFFIX) != 0)
+	if (!pg_str_endswith(path, TEMP_SEGMENT_SUFFIX))
 		return -1;
 
 	fd = BasicOpenFile(path, O_RDONLY | PG_BINARY);
@@ -178,7 +206,7 @@ TempSegmentPeekSize(const char *path)
 	valid = file_size >= (off_t) sizeof(trailer) &&
 		pg_pread(fd, &trailer, sizeof(trailer),
 				 file_size - sizeof(trailer)) == sizeof(trailer) &&
-		trailer_is_valid(TempCompressionHashPath(path), &trailer, file_size);
+		trailer_is_valid(TempFrameHashPath(path), &trailer, file_size);
 	close(fd);
 
 	return valid ? (off_t) trailer.size : -1;

@@ -16,7 +16,7 @@
  */
 #include "postgres.h"
 
-#include "storage/temp_segment_internal.h"
+#include "temp_space.h"
 
 /* List n has gaps of n granules or more.  Any frame fits the last list's. */
 #define GRANULE		(BLCKSZ / 256)
@@ -42,6 +42,10 @@ struct TempSpace
 	uint32		lists[NUM_LISTS];
 };
 
+/*
+ * It starts with no gaps, and grows in "context", which must be its segment's
+ * (invariant 5).
+ */
 TempSpace *
 TempSpaceCreate(MemoryContext context)
 {
@@ -54,6 +58,10 @@ TempSpaceCreate(MemoryContext context)
 	return space;
 }
 
+/*
+ * Only for an orderly close: after an error, the context takes the memory
+ * along.
+ */
 void
 TempSpaceFree(TempSpace *space)
 {
@@ -61,6 +69,9 @@ TempSpaceFree(TempSpace *space)
 	pfree(space);
 }
 
+/*
+ * Forget all gaps.  That is always safe, and needed before frames are moved.
+ */
 void
 TempSpaceReset(TempSpace *space)
 {
@@ -71,6 +82,10 @@ TempSpaceReset(TempSpace *space)
 	memset(space->lists, END_OF_LIST, sizeof(space->lists));
 }
 
+/*
+ * No frame and no other gap may overlap the extent, or one frame would be
+ * written over another.  If memory runs out, the gap is merely lost.
+ */
 void
 TempSpaceAdd(TempSpace *space, TempExtent extent)
 {
@@ -99,7 +114,8 @@ TempSpaceAdd(TempSpace *space, TempExtent extent)
 }
 
 /*
- * Add the gap that a frame leaves behind, which may adjoin others.
+ * Like TempSpaceAdd(), for the gap that a frame leaves behind.  That may
+ * adjoin others, so it counts toward the next merge.
  */
 void
 TempSpaceRelease(TempSpace *space, TempExtent extent)
@@ -108,6 +124,10 @@ TempSpaceRelease(TempSpace *space, TempExtent extent)
 	TempSpaceAdd(space, extent);
 }
 
+/*
+ * The bytes released since the last reset, by which to judge what a merge
+ * gains.
+ */
 uint64
 TempSpaceReleased(const TempSpace *space)
 {
@@ -115,11 +135,15 @@ TempSpaceReleased(const TempSpace *space)
 }
 
 /*
- * Take "size" bytes from the start of the gap that fits best, if any does.
+ * Take a frame's "size" bytes from the start of the gap that fits best.  Only
+ * the head of each list is tried, so that the cost does not grow with the
+ * file: false does not prove that no gap fits.
  */
 bool
 TempSpaceTake(TempSpace *space, uint32 size, uint32 *offset)
 {
+	Assert(size > 0 && size <= TEMP_FRAME_MAX_SIZE);
+
 	if (space->ngaps == 0)
 		return false;
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * temp_write.c
- *	  Writing the physical file of a compressed segment.
+ *	  Gathering the writes to a compressed segment.
  *
  * Appending a few hundred bytes, or a block that straddles the kernel's pages,
  * costs far more for each byte than appending an aligned block.  So a growing
@@ -9,7 +9,7 @@
  * write.  The buffers come from a small pool, because a hash join may have
  * too many files to give each its own.  A file that gets none writes directly.
  *
- * A buffer refers to the File alone, never to the TempSegment, whose memory can
+ * A buffer refers to the File alone, never to the TempFile, whose memory can
  * go away without notice on error.  fd.c tells us when the File is closed.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
@@ -21,9 +21,9 @@
  */
 #include "postgres.h"
 
-#include "common/file_utils.h"
 #include "miscadmin.h"
-#include "storage/temp_segment_internal.h"
+#include "storage/temp_compression.h"
+#include "temp_write.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
@@ -36,7 +36,7 @@
 
 typedef struct WriteBuffer
 {
-	File		file;			/* 0 if the buffer is free */
+	File		vfd;			/* 0 if the buffer is free */
 	TempExtent	pending;		/* never crosses a multiple of "size" */
 	uint32		size;
 	uint64		last_used;
@@ -49,27 +49,6 @@ static MemoryContext buffer_context;
 
 /* Advances with each write that lengthens a file. */
 static uint64 append_clock;
-
-static void
-write_fully(File file, struct iovec *iov, int iovcnt, off_t offset)
-{
-	instr_time	start = TempIOStartTiming();
-
-	while (iovcnt > 0)
-	{
-		ssize_t		written = FileWriteV(file, iov, iovcnt, offset,
-										 WAIT_EVENT_BUFFILE_WRITE);
-
-		if (written <= 0)
-			ereport(ERROR,
-					errcode_for_file_access(),
-					errmsg("could not write to file \"%s\": %m",
-						   FilePathName(file)));
-		offset += written;
-		iovcnt = compute_remaining_iovec(iov, iov, iovcnt, written);
-	}
-	TempIOStopTiming(start, &pgBufferUsage.temp_blk_write_time);
-}
 
 /*
  * Write what the buffer holds, followed by "size" bytes of "data".  On error,
@@ -91,18 +70,18 @@ drain(WriteBuffer *buffer, const char *data, uint32 size)
 		iov[iovcnt].iov_base = unconstify(char *, data);
 		iov[iovcnt++].iov_len = size;
 	}
-	write_fully(buffer->file, iov, iovcnt, buffer->pending.offset);
+	TempFileWrite(buffer->vfd, iov, iovcnt, buffer->pending.offset);
 
 	buffer->pending.offset += buffer->pending.size + size;
 	buffer->pending.size = 0;
 }
 
 static WriteBuffer *
-buffer_of(const TempSegment *segment)
+buffer_of(const TempFile *file)
 {
-	WriteBuffer *buffer = &buffers[segment->write_buffer];
+	WriteBuffer *buffer = &buffers[file->write_buffer];
 
-	return buffer->file == segment->file ? buffer : NULL;
+	return buffer->vfd == file->vfd ? buffer : NULL;
 }
 
 static WriteBuffer *
@@ -114,7 +93,7 @@ add_buffer(int nblocks)
 		buffer_context = AllocSetContextCreate(TopMemoryContext,
 											   "Temporary file write buffers",
 											   ALLOCSET_SMALL_SIZES);
-	while (buffer->file != 0)
+	while (buffer->vfd != 0)
 		buffer++;
 	buffer->size = nblocks * BLCKSZ;
 	buffer->data = MemoryContextAlloc(buffer_context, buffer->size);
@@ -128,7 +107,7 @@ add_buffer(int nblocks)
  * much longer than ours, as a hash join's inner batches are while it probes.
  */
 static WriteBuffer *
-steal_buffer(const TempSegment *segment)
+steal_buffer(const TempFile *file)
 {
 	static int	hand = 0;
 	WriteBuffer *buffer;
@@ -137,9 +116,9 @@ steal_buffer(const TempSegment *segment)
 	{
 		hand = (hand + 1) % MAX_BUFFERS;
 		buffer = &buffers[hand];
-	} while (buffer->file == 0);
+	} while (buffer->vfd == 0);
 
-	if (append_clock - buffer->last_used <= 2 * (append_clock - segment->last_append))
+	if (append_clock - buffer->last_used <= 2 * (append_clock - file->last_append))
 		return NULL;
 
 	drain(buffer, NULL, 0);
@@ -147,7 +126,7 @@ steal_buffer(const TempSegment *segment)
 }
 
 static WriteBuffer *
-borrow_buffer(TempSegment *segment)
+borrow_buffer(TempFile *file)
 {
 	int			limit = Min(MAX_POOL_BLOCKS, work_mem / 2 / (BLCKSZ / 1024));
 	WriteBuffer *buffer;
@@ -157,13 +136,17 @@ borrow_buffer(TempSegment *segment)
 	else if (blocks_in_use < Max(limit, 1))
 		buffer = add_buffer(1);
 	else
-		buffer = steal_buffer(segment);
+		buffer = steal_buffer(file);
+
+	Assert(blocks_in_use <= MAX_POOL_BLOCKS);
 
 	if (buffer)
 	{
-		buffer->file = segment->file;
-		buffer->pending = MakeTempExtent(segment->file_size, 0);
-		segment->write_buffer = buffer - buffers;
+		/* Invariant 4: it holds nothing of the file that had it before. */
+		Assert(buffer->pending.size == 0);
+		buffer->vfd = file->vfd;
+		buffer->pending = MakeTempExtent(file->size, 0);
+		file->write_buffer = buffer - buffers;
 	}
 
 	return buffer;
@@ -184,29 +167,37 @@ append_through(WriteBuffer *buffer, const char *data, TempExtent extent)
 	memcpy(buffer->data + buffer->pending.size, data + head, extent.size - head);
 	buffer->pending.size += extent.size - head;
 	buffer->last_used = append_clock;
+	Assert(buffer->pending.size < buffer->size);
 }
 
 /*
- * Write an extent, at once or later.  Later errors lose nothing: they are
- * raised by whichever call needs the data on disk, which can be made again.
+ * Write an extent, at once or later.  It must start within the file or at its
+ * end, as a file has no holes.
+ *
+ * After an error the same call can be made again.  Later errors lose nothing
+ * either: they are raised by whichever call needs the data on disk, even one
+ * for another file that wants the buffer, and the buffer keeps it (invariant
+ * 4).
  */
 void
-TempWriteExtent(TempSegment *segment, const void *data, TempExtent extent)
+TempWriteExtent(TempFile *file, const void *data, TempExtent extent)
 {
 	uint32		end = extent.offset + extent.size;
 	WriteBuffer *buffer = NULL;
 
+	Assert(extent.offset <= file->size);
+
 	if (extent.size == 0)
 		return;
-	TempReadForget(segment);
+	TempFileWillChange(file);
 
-	if (extent.offset == segment->file_size)
+	if (extent.offset == file->size)
 	{
 		append_clock++;
-		buffer = buffer_of(segment);
+		buffer = buffer_of(file);
 		if (buffer == NULL)
-			buffer = borrow_buffer(segment);
-		segment->last_append = append_clock;
+			buffer = borrow_buffer(file);
+		file->last_append = append_clock;
 	}
 
 	if (buffer)
@@ -215,65 +206,81 @@ TempWriteExtent(TempSegment *segment, const void *data, TempExtent extent)
 	{
 		struct iovec iov = {unconstify(void *, data), extent.size};
 
-		TempWriteSettle(segment, end);
-		write_fully(segment->file, &iov, 1, extent.offset);
+		TempWriteFlush(file, end);
+		TempFileWrite(file->vfd, &iov, 1, extent.offset);
 	}
 
-	if (end > segment->file_size)
+	if (end > file->size)
 	{
-		pgTempCompressionUsage.stored_bytes += end - segment->file_size;
-		pgTempCompressionUsage.uses[segment->compressor.method]++;
-		segment->file_size = end;
+		pgTempCompressionUsage.stored_bytes += end - file->size;
+		pgTempCompressionUsage.uses[file->method]++;
+		file->size = end;
 	}
 }
 
 /*
- * See that all which was written below "end" is really in the file.
+ * See that all which was written below "end" is really in the file.  This must
+ * precede any read, and any write that passes the buffer by.
  */
 void
-TempWriteSettle(TempSegment *segment, uint32 end)
+TempWriteFlush(TempFile *file, uint32 end)
 {
-	WriteBuffer *buffer = buffer_of(segment);
+	WriteBuffer *buffer = buffer_of(file);
 
 	if (buffer && buffer->pending.size > 0 && buffer->pending.offset < end)
 		drain(buffer, NULL, 0);
 }
 
 /*
- * Make the file end at "file_size", with nothing held back.  This also removes
- * whatever a failed write has left.
+ * Make the file end at "size", with nothing held back.  It cannot grow.  This
+ * also removes whatever a failed write has left, which would hide a trailer.
  */
 void
-TempWriteEndAt(TempSegment *segment, uint32 file_size)
+TempWriteEndAt(TempFile *file, uint32 size)
 {
-	Assert(file_size <= segment->file_size);
+	Assert(size <= file->size);
 
-	TempWriteSettle(segment, PG_UINT32_MAX);
-	TempReadForget(segment);
+	TempWriteFlush(file, PG_UINT32_MAX);
+	TempFileWillChange(file);
 
-	if (FileSize(segment->file) != file_size &&
-		FileTruncate(segment->file, file_size, WAIT_EVENT_BUFFILE_TRUNCATE) < 0)
+	if (FileSize(file->vfd) != size &&
+		FileTruncate(file->vfd, size, WAIT_EVENT_BUFFILE_TRUNCATE) < 0)
 		ereport(ERROR,
 				errcode_for_file_access(),
 				errmsg("could not truncate file \"%s\": %m",
-					   FilePathName(segment->file)));
-	segment->file_size = file_size;
+					   FilePathName(file->vfd)));
+	file->size = size;
 }
 
 /*
- * Give back the buffer of a File that is being closed, writing nothing.
+ * Give back the buffer of a File that is being closed, before its number is
+ * used again.  This runs during an abort, and so writes nothing and cannot
+ * fail.  A file that is to be read again has been published, which leaves
+ * nothing to write.
  */
 void
-TempWriteAbandon(File file)
+TempWriteAbandon(File vfd)
 {
 	for (int i = 0; i < MAX_BUFFERS; i++)
 	{
-		if (buffers[i].file == file)
+		if (buffers[i].vfd == vfd)
 		{
-			buffers[i].file = 0;
+			buffers[i].vfd = 0;
+			buffers[i].pending.size = 0;
 			pfree(buffers[i].data);
 			blocks_in_use -= buffers[i].size / BLCKSZ;
 			return;
 		}
 	}
 }
+
+#ifdef USE_ASSERT_CHECKING
+/*
+ * For checking invariant 5, when no segment is open.
+ */
+bool
+TempWritePoolIsEmpty(void)
+{
+	return blocks_in_use == 0;
+}
+#endif

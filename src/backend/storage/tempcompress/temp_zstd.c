@@ -4,8 +4,8 @@
  *	  Every call of the zstd library.
  *
  * zstd allocates with malloc(), so a context of a file's own could leak on
- * error.  The contexts belong to the process instead, and no call may depend on
- * how the one before it ended.
+ * error.  The contexts belong to the process instead, and no call may depend
+ * on how the one before it ended.
  *
  * Failures are returned, not raised: files are also written during an abort,
  * and this is linked into the fuzzer.
@@ -54,8 +54,8 @@ set_parameters(ZSTD_CCtx *context, int level, bool hurry)
  * always be stored as it is.
  *
  * "dictionary" may be NULL.  Otherwise it must have been made for this level,
- * and "hurry" is ignored: zstd allows no change of parameters once a dictionary
- * is loaded.
+ * and "hurry" is ignored: zstd allows no change of parameters once a
+ * dictionary is loaded.
  */
 int
 TempZstdCompress(char *payload, int room, const char *content, int length,
