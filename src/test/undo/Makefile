@@ -16,7 +16,7 @@ EXTRA_INSTALL = \
 
 include $(top_builddir)/src/Makefile.global
 
-export enable_injection_points
+export enable_injection_points TAR
 
 check:
 	$(prove_check)

@@ -7,6 +7,7 @@ tests += {
   'tap': {
     'env': {
       'enable_injection_points': get_option('injection_points') ? 'yes' : 'no',
+      'TAR': tar.found() ? tar.path() : '',
     },
     'tests': [
       't/001_workers.pl',

@@ -108,7 +108,7 @@ sub test_backups
 	take_backup('tar', '--format=tar');
   SKIP:
 	{
-		skip 'no tar program', 1 unless $ENV{TAR};
+		skip 'no tar program', 4 unless $ENV{TAR};
 		restores('tar', tar_program => $ENV{TAR});
 	}
 

@@ -62,24 +62,26 @@ FROM pg_stat_io WHERE object = 'undo')),
 	'writes are counted, and outlive a restart');
 
 # Release 0.1.0 stored undo as a fourth object.  Make such a file, in which
-# each counter tells its array, object, context and operation.
-my $file = $node->data_dir . '/pg_stat/pgstat.stat';
-my $backend_types = 18;
+# a counter's digits are its array, object, context and operation.  Only client
+# backends have any: the hits, reads and writes of tables and of undo.
+my $file = 'pg_stat/pgstat.stat';
+my ($backend_types, $client_backend, $kind_io) = (18, 1, 10);
 my @counters_of_type = map { $_ =~ /^\d[03]3[267]$/ ? $_ : 0 }
   glob '{1,2,3}{0,1,2,3}{0,1,2,3,4}{0,1,2,3,4,5,6,7}';
-my $old_entry = pack 'q*', 0, map { $_ == 1 ? @counters_of_type : (0) x @counters_of_type }
+my $old_entry = pack 'q*', 0,
+  map { $_ == $client_backend ? @counters_of_type : (0) x @counters_of_type }
   0 .. $backend_types - 1;
 
 $node->stop;
-my $content = slurp_file($file);
-my $io_tag = 'F' . pack('L', 10);
+my $content =
+  overwrite($node, $file, 0, "\0" x -s ($node->data_dir . "/$file"));
+my $io_tag = 'F' . pack('L', $kind_io);
 substr($content, 0, 4, pack('L', 0x01A5BDB7));
 substr(
 	$content,
 	index($content, $io_tag) + length $io_tag,
 	8 + $backend_types * 8 * @counters_of_type * 3 / 4, $old_entry);
-unlink $file or die "unlink: $!";
-append_to_file($file, $content);
+overwrite($node, $file, 0, $content);
 $node->start;
 
 is( $node->safe_psql(
