@@ -7,6 +7,7 @@ tests += {
   'tap': {
     'env': {
       'enable_injection_points': get_option('injection_points') ? 'yes' : 'no',
+      'TAR': tar.found() ? tar.path() : '',
     },
     'tests': [
       't/001_workers.pl',
@@ -36,11 +37,14 @@ tests += {
       't/025_wraparound.pl',
       't/026_retention.pl',
       't/027_doomed_files.pl',
+      't/028_undo_checksums.pl',
+      't/029_undo_link.pl',
       't/030_proof.pl',
       't/031_async_commit.pl',
       't/032_databases.pl',
       't/033_standby_indexes.pl',
       't/034_discarded_segments.pl',
+      't/036_io_statistics.pl',
     ],
   },
 }

@@ -22,22 +22,17 @@
 #ifdef USE_LZ4
 #include <lz4.h>
 #endif
-#ifdef USE_ZSTD
-#include <zstd.h>
-#endif
 
+#include "common/hashfn.h"
 #include "common/pg_lzcompress.h"
 #include "port/pg_crc32c.h"
-#include "storage/temp_dictionary.h"
 #include "storage/temp_frame.h"
+#include "temp_dictionary.h"
 
 /* A smaller saving than one part in this many is not worth decompressing. */
 #define MIN_SAVING_DIVISOR	16
 
-/* How the codecs search in a hurry. */
 #define LZ4_HURRY_ACCELERATION	4
-#define ZSTD_HURRY_HASH_LOG		8
-#define ZSTD_HURRY_MIN_MATCH	6
 
 #define CRC_LANES			4
 #define CRC_STRIPE			128
@@ -54,38 +49,6 @@ static const PGLZ_Strategy pglz_strategy = {
 	.match_size_good = 128,
 	.match_size_drop = 10,
 };
-
-#ifdef USE_ZSTD
-/* zstd allocates with malloc(), so contexts of a file's own could leak. */
-static ZSTD_CCtx *zstd_compressor;
-static ZSTD_DCtx *zstd_decompressor;
-
-static int
-compress_with_zstd(char *payload, int room, const char *content, uint32 length,
-				   TempCodec codec)
-{
-	ZSTD_CCtx  *context;
-	size_t		result;
-
-	/* Rows repeat their near neighbours, which a small table finds faster. */
-	bool		hurry = codec.level <= 1 && (codec.hurry || codec.dictionary != 0);
-
-	if (zstd_compressor == NULL)
-		zstd_compressor = ZSTD_createCCtx();
-	context = codec.dictionary == 0 ? zstd_compressor :
-		TempDictionaryForCompression(codec.dictionary);
-	if (context == NULL)
-		return 0;
-
-	/* A failure may have left a frame unfinished.  0 selects a default. */
-	ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, codec.level);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, hurry ? ZSTD_HURRY_HASH_LOG : 0);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, hurry ? ZSTD_HURRY_MIN_MATCH : 0);
-	result = ZSTD_compress2(context, payload, room, content, length);
-	return ZSTD_isError(result) ? 0 : result;
-}
-#endif
 
 /*
  * Returns the compressed size, or 0 if the codec gave up.
@@ -107,7 +70,8 @@ compress_payload(char *payload, const char *content, uint32 length,
 #endif
 #ifdef USE_ZSTD
 	else if (codec.method == TEMP_COMPRESSION_ZSTD)
-		size = compress_with_zstd(payload, room, content, length, codec);
+		size = TempZstdCompress(payload, room, content, length, codec.level,
+								codec.hurry, TempDictionaryGet(codec.dictionary));
 #endif
 
 	return Max(size, 0);
@@ -119,6 +83,8 @@ decompress_payload(const TempFrameHeader *header, const char *payload,
 {
 	int			size = header->size - TEMP_FRAME_HEADER_SIZE;
 	int			length = -1;
+
+	Assert(size > 0 && size <= header->length && header->length <= BLCKSZ);
 
 	if (header->method == TEMP_COMPRESSION_NONE && size == header->length)
 	{
@@ -134,16 +100,10 @@ decompress_payload(const TempFrameHeader *header, const char *payload,
 #ifdef USE_ZSTD
 	else if (header->method == TEMP_COMPRESSION_ZSTD)
 	{
-		size_t		result;
-
-		if (zstd_decompressor == NULL)
-			zstd_decompressor = ZSTD_createDCtx();
-		if (zstd_decompressor == NULL)
+		length = TempZstdDecompress(content, header->length, payload, size,
+									TempDictionaryGet(header->dictionary));
+		if (length == TEMP_ZSTD_NO_MEMORY)
 			return TEMP_FRAME_NO_MEMORY;
-		result = ZSTD_decompress_usingDDict(zstd_decompressor, content,
-											header->length, payload, size,
-											TempDictionaryForDecompression(header->dictionary));
-		length = ZSTD_isError(result) ? -1 : (int) result;
 	}
 #endif
 
@@ -180,6 +140,16 @@ frame_checksum(const char *frame, uint32 size, TempFrameAddress address)
 }
 
 /*
+ * The identity of a file in the addresses of its frames.  Everyone who opens
+ * the file must spell its path alike.
+ */
+uint32
+TempFrameHashPath(const char *path)
+{
+	return hash_bytes((const unsigned char *) path, strlen(path));
+}
+
+/*
  * Build a frame in a buffer of TEMP_FRAME_BUFFER_SIZE bytes, and return its
  * size.  Content that does not compress is stored as it is.  The frame is not
  * valid until TempFrameSeal() has given it a place.
@@ -193,6 +163,7 @@ TempFrameEncode(char *frame, const char *content, uint32 length,
 	uint32		size;
 
 	Assert(length > 0 && length <= BLCKSZ);
+	Assert(codec.dictionary == 0 || TempDictionaryGet(codec.dictionary) != NULL);
 
 	size = compress_payload(payload, content, length, codec);
 	if (size == 0 || size >= length - length / MIN_SAVING_DIVISOR)
@@ -211,10 +182,17 @@ TempFrameEncode(char *frame, const char *content, uint32 length,
 	return header.size;
 }
 
+/*
+ * Bind an encoded frame to its address, where alone it will pass its checksum
+ * (invariant 2).  That is no file offset in a segment, so that a frame can be
+ * moved without being sealed again.
+ */
 void
 TempFrameSeal(char *frame, TempFrameAddress address, uint32 prev_size)
 {
 	TempFrameHeader header;
+
+	Assert(prev_size <= TEMP_FRAME_MAX_SIZE);
 
 	memcpy(&header, frame, sizeof(header));
 	header.prev_size = prev_size;
@@ -247,7 +225,8 @@ TempFrameReadHeader(const char *frame, size_t available,
 
 /*
  * Check a frame and decode it into "content", which receives BLCKSZ bytes:
- * short content is padded with zeros.  Any input at all is safe.
+ * short content is padded with zeros.  Any input at all is safe.  The checksum
+ * is verified before a codec sees the payload (invariant 2).
  */
 TempFrameStatus
 TempFrameDecode(const char *frame, size_t available, TempFrameAddress address,
