@@ -155,7 +155,7 @@ verify_entries(const ChainCheck *chain, const ZHeapRecord *record)
 static bool
 track_summaries(ChainCheck *chain, const ZHeapRecord *record)
 {
-	ZHeapSummary summary;
+	ZHeapSummary summaries[ZHEAP_MAX_SUMMARIES];
 	OpenSummary *open;
 
 	foreach_ptr(OpenSummary, covering, chain->summaries)
@@ -172,8 +172,10 @@ track_summaries(ChainCheck *chain, const ZHeapRecord *record)
 		chain->summaries = list_delete_last(chain->summaries);
 	}
 
-	if (zheap_get_summary(record, &summary) && summary.count > 0)
+	for (int i = zheap_get_summaries(record, summaries) - 1; i >= 0 && summaries[i].count > 0; i--)
 	{
+		ZHeapSummary summary = summaries[i];
+
 		/* The record's bytes go when the next one is read. */
 		open = palloc_object(OpenSummary);
 		open->address = chain->cursor.link.address;

@@ -146,7 +146,6 @@ zheap_undo_record(PG_FUNCTION_ARGS)
 	};
 	const ZHeapRecord *record = begin_with_record(fcinfo);
 	InspectRow	row = {0};
-	ZHeapSummary summary;
 
 	inspect_add(&row, FullTransactionIdGetDatum(record->undo.xid));
 	inspect_add(&row, TransactionIdGetDatum(record->undo.top_xid));
@@ -155,8 +154,8 @@ zheap_undo_record(PG_FUNCTION_ARGS)
 	inspect_add(&row, Int64GetDatum(record->depth));
 	inspect_add_flags(&row, record->undo.flags, flags);
 	inspect_add_link(&row, record->previous);
-	if (zheap_get_summary(record, &summary))
-		inspect_add_link(&row, summary.skip);
+	if (record->position % ZHEAP_SUMMARY_INTERVAL == 0)
+		inspect_add_link(&row, zheap_longest_skip(record, NULL, NULL).skip);
 	inspect_emit(fcinfo, &row);
 	return (Datum) 0;
 }

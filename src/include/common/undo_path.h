@@ -71,4 +71,16 @@ ParseUndoSegmentName(const char *name, UndoKind *kind, uint64 *number)
 	return *number < (UINT64CONST(1) << 42) && (uint32) *number != 0;
 }
 
+/* Is this the file name of a temporary segment? */
+static inline bool
+IsTempUndoSegmentName(const char *name)
+{
+	size_t		digits = name[0] == 't' ? strspn(name + 1, "0123456789") : 0;
+	UndoKind	kind;
+	uint64		number;
+
+	return digits > 0 && name[1 + digits] == '_' &&
+		ParseUndoSegmentName(name + digits + 2, &kind, &number) && kind == UNDO_PERMANENT;
+}
+
 #endif							/* UNDO_PATH_H */

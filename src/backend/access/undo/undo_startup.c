@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "access/undo.h"
+#include "access/xlogrecovery.h"
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
@@ -46,6 +47,16 @@ UndoShmemInit(void)
 	UndoStatusShmemInit();
 }
 
+static bool
+is_transient(const char *name)
+{
+	UndoKind	kind;
+	uint64		number;
+
+	return IsTempUndoSegmentName(name) ||
+		(InRecovery && ParseUndoSegmentName(name, &kind, &number) && kind == UNDO_UNLOGGED);
+}
+
 /* Remove the undo of tables that do not survive this start. */
 static void
 remove_transient_files(void)
@@ -57,7 +68,7 @@ remove_transient_files(void)
 	{
 		char		path[MAXPGPATH * 2];
 
-		if (entry->d_name[0] != 't' && !(entry->d_name[0] == 'u' && InRecovery))
+		if (!is_transient(entry->d_name))
 			continue;
 		snprintf(path, sizeof(path), "%s/%s", UNDO_DIRECTORY, entry->d_name);
 		if (unlink(path) < 0)
@@ -187,12 +198,27 @@ check_horizon(FullTransactionId horizon)
 				 errhint("Use pg_resetwal to set an epoch and a next transaction ID that are no older.")));
 }
 
+/* A power cut can undo an unlink.  Only a standby's snapshots could need the file. */
+static void
+remove_discarded_segments(const UndoMetaData *meta)
+{
+	int			count;
+	UndoSegment *segments = UndoListSegments(&count);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (UndoIsDiscarded(segments[i], meta))
+			UndoRemoveSegment(segments[i]);
+	}
+	pfree(segments);
+}
+
 /* After redo: number new segments above all that there have been. */
 void
 FinishUndoRecovery(void)
 {
 	int			count;
-	UndoSegment *segments = UndoListExpectedSegments(&count);
+	UndoSegment *segments;
 	UndoMetaData meta;
 	uint64		next_number;
 
@@ -200,10 +226,16 @@ FinishUndoRecovery(void)
 	UndoGetMeta(&meta);
 	check_horizon(meta.horizons.others);
 
+	segments = UndoListExpectedSegments(&count);
+
 	next_number = meta.next_number;
 	if (count > 0)
 		next_number = Max(next_number,
 						  UndoNumberAfter(UndoSegmentNumber(segments[count - 1])));
-	UndoPoolStart(next_number, count);
 	pfree(segments);
+
+	if (!HotStandbyActive())
+		remove_discarded_segments(&meta);
+	pfree(UndoListExpectedSegments(&count));
+	UndoPoolStart(next_number, count);
 }

@@ -31,19 +31,6 @@ zheap_xid_is_mine(FullTransactionId xid)
 
 /* zheap_chain.c */
 
-typedef struct ZHeapSummary
-{
-	ZHeapLink	skip;			/* leads past the records summarized */
-	uint32		count;			/* of those */
-	uint32		depth;			/* of the record that it leads to; 0 if
-								 * another transaction's */
-	int			size;			/* of each bitmap */
-	const bits8 *changed;
-	const bits8 *locked;
-} ZHeapSummary;
-
-#define ZHEAP_MAX_SUMMARY_SIZE	(SizeOfZHeapSummaryHeader + 2 * ZHEAP_OFFSET_SET_SIZE)
-
 /* A position in a chain.  It guards against damage that would loop. */
 typedef struct ZHeapCursor
 {
@@ -61,18 +48,10 @@ extern const ZHeapRecord *zheap_cursor_read(ZHeapCursor *cursor, UndoReader *rea
 extern const ZHeapRecord *zheap_cursor_next_shared(ZHeapCursor *cursor,
 												   UndoReader *reader,
 												   UndoAddress *address);
-extern bool zheap_record_is_sound(const UndoRecordHeader *undo);
-extern bool zheap_get_summary(const ZHeapRecord *record, ZHeapSummary *summary);
-extern int	zheap_summarize(Buffer buffer, int slot, uint16 position, char *target);
 extern int	zheap_roster_offset(const ZHeapRecord *record);
+extern bool zheap_record_is_sound(const UndoRecordHeader *undo);
 extern bool zheap_record_matches_link(const ZHeapRecord *record, FullTransactionId xid);
 pg_noreturn extern void zheap_report_bad_record(UndoAddress address);
-
-static inline bool
-zheap_summary_has(const ZHeapSummary *summary, const bits8 *set, OffsetNumber offset)
-{
-	return offset / BITS_PER_BYTE < summary->size && zheap_set_has(set, offset);
-}
 
 /* Goes through a record's entries. */
 typedef struct ZHeapEntries
@@ -99,6 +78,39 @@ zheap_next_entry(ZHeapEntries *entries, ZHeapEntry *entry)
 	if (unlikely(entries->next == NULL))
 		zheap_report_bad_record(entries->address);
 	return true;
+}
+
+/* zheap_summary.c */
+
+/* What some records behind one do, its own entries aside.  It lasts as long as that one. */
+typedef struct ZHeapSummary
+{
+	ZHeapLink	skip;			/* leads past the records summarized */
+	uint32		count;			/* of those */
+	uint32		depth;			/* of the record that it leads to; 0 if
+								 * another transaction's */
+	int			size;			/* of each bitmap */
+	const bits8 *changed;
+	const bits8 *locked;
+} ZHeapSummary;
+
+#define ZHEAP_MAX_SUMMARIES 2
+
+/* Of all that one record has. */
+#define ZHEAP_MAX_SUMMARY_SIZE \
+	(ZHEAP_MAX_SUMMARIES * (SizeOfZHeapSummaryHeader + 2 * ZHEAP_OFFSET_SET_SIZE))
+
+typedef bool (*ZHeapSummaryFilter) (const ZHeapSummary *summary, const void *arg);
+
+extern int	zheap_get_summaries(const ZHeapRecord *record, ZHeapSummary *summaries);
+extern ZHeapSummary zheap_longest_skip(const ZHeapRecord *record, ZHeapSummaryFilter concerns,
+									   const void *arg);
+extern int	zheap_summarize(Buffer buffer, int slot, char *target);
+
+static inline bool
+zheap_summary_has(const ZHeapSummary *summary, const bits8 *set, OffsetNumber offset)
+{
+	return offset / BITS_PER_BYTE < summary->size && zheap_set_has(set, offset);
 }
 
 /* zheap_roster.c */

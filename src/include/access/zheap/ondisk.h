@@ -253,9 +253,9 @@ typedef struct ZHeapRecord
 #define ZHEAP_RECORD_ROSTER		0x80	/* ends with a roster */
 
 /*
- * A record whose position is a multiple of this has a summary of some records
- * behind it: this header, then two bitmaps, of the offsets that they change and
- * those that they lock.
+ * A record whose position is a multiple of this has a near summary of the
+ * records behind it, and perhaps a far one too.  Each is this header, then two
+ * bitmaps: of the offsets that the records change, and of those that they lock.
  */
 #define ZHEAP_SUMMARY_INTERVAL	16
 
@@ -264,9 +264,10 @@ typedef struct ZHeapSummaryHeader
 	ZHeapLink	skip;			/* leads past those records */
 	uint16		count;			/* how many they are */
 	uint16		size;			/* of each bitmap */
+	uint8		has_next;		/* the far summary follows */
 } ZHeapSummaryHeader;
 
-#define SizeOfZHeapSummaryHeader (offsetof(ZHeapSummaryHeader, size) + sizeof(uint16))
+#define SizeOfZHeapSummaryHeader (offsetof(ZHeapSummaryHeader, has_next) + sizeof(uint8))
 
 /*
  * A roster stands for all the unfinished records behind its own.  It fills the

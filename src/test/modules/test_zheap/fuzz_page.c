@@ -56,9 +56,9 @@ rearrange(Page page)
 static void
 read_summary(const ZHeapRecord *record)
 {
-	ZHeapSummary summary;
+	ZHeapSummary summary = zheap_longest_skip(record, NULL, NULL);
 
-	if (zheap_get_summary(record, &summary))
+	if (summary.locked != NULL)
 		require((const char *) summary.locked + summary.size <=
 				(const char *) record + record->undo.size,
 				"a summary lies outside its record");

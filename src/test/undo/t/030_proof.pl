@@ -34,6 +34,7 @@ sub is_awaited
 	my ($name, $reason, $hide) = @_;
 
 	wait_for_discard($node);
+	attach($node, 'undo-before-revert', 'error');
 	my $writer = open_transaction($node, 'UPDATE zheap_twin SET n = 0');
 	$node->stop;
 	$writer->quit;
@@ -105,6 +106,7 @@ for my $name (sort keys %removals)
 }
 
 # For a file that is lost for good.
+attach($node, 'undo-before-revert', 'error');
 my $writer = open_transaction($node, 'UPDATE zheap_twin SET n = 0');
 $node->stop;
 $writer->quit;

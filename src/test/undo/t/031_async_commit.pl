@@ -26,12 +26,12 @@ sub sql { return $node->safe_psql('postgres', shift); }
 
 sql('CREATE EXTENSION pg_buffercache');
 
-# An insert into the full page prunes the deleted row.
+# An update that needs room on the full page prunes the deleted row.
 my %ways = (
 	'a scan' => 'SELECT FROM t WHERE id = 1',
 	'the planner' => 'EXPLAIN SELECT FROM t WHERE id < 3',
 	'a scan after pruning' =>
-	  "INSERT INTO t (id) VALUES (NULL); UPDATE t SET note = repeat('x', 300) WHERE id = 2; SELECT FROM t WHERE id = 1");
+	  "UPDATE t SET note = repeat('x', 190) WHERE id = 2; SELECT FROM t WHERE id = 1");
 for my $way (sort keys %ways)
 {
 	sql(q(CREATE TABLE t (id int UNIQUE, note text) USING zheap;

@@ -14,9 +14,12 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $primary = start_node('primary', allows_streaming => 1);
+my $primary = start_node('primary', allows_streaming => 'logical');
 my $standby = start_standby('standby', $primary,
 	"max_standby_streaming_delay = 0\nenable_seqscan = off");
+
+# Pruning of the catalogs would bring conflicts of its own.
+$primary->safe_psql('postgres', "SELECT pg_create_logical_replication_slot('keep_catalogs', 'pgoutput')");
 
 sub replay
 {

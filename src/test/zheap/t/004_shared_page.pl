@@ -58,7 +58,7 @@ $old->quit;
 
 ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'), 'the undo goes');
 is($node->safe_psql('postgres', $wrong), 0, 'and the aborted updates stay away');
-is($node->safe_psql('postgres', 'SELECT bool_and(xmin::text::int8 >= true_xmin) FROM t JOIN writers USING (id)'),
+is($node->safe_psql('postgres', 'SELECT bool_and(t.xmin::text::int8 >= true_xmin) FROM t JOIN writers USING (id)'),
 	't', 'no xmin has become lower');
 is($node->safe_psql('postgres', "SELECT pg_relation_size('t')"), 8192, 'the table has not grown');
 

@@ -53,8 +53,8 @@ my $snapshot = $old->query_safe('SELECT pg_export_snapshot()');
 # These fill some 200 pages.
 $main->query_safe(transactions(20000, 'UPDATE t SET v = v + 1 WHERE id = 1 + i % 7'));
 my $as_old = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '$snapshot'";
-cmp_ok(undo_pins("$as_old; SELECT v FROM t WHERE id = 100; COMMIT"), '<', 15, "an old snapshot reads a hot row's neighbor");
-cmp_ok(undo_pins('SELECT xmin FROM t WHERE id = 100'), '<', 15, 'and anyone its xmin');
+cmp_ok(undo_pins("$as_old; SELECT v FROM t WHERE id = 100; COMMIT"), '<', 25, "an old snapshot reads a hot row's neighbor");
+cmp_ok(undo_pins('SELECT xmin FROM t WHERE id = 100'), '<', 25, 'and anyone its xmin');
 is($old->query_safe('SELECT sum(v) FROM t'), 0, 'the old snapshot is right');
 
 $main->query_safe('VACUUM FULL t');

@@ -72,17 +72,19 @@ search_entries(LockSearch *search, ZHeapEntries entries, FullTransactionId xid,
 }
 
 static bool
-can_skip(const LockSearch *search, const ZHeapSummary *summary)
+summary_has_news(const ZHeapSummary *summary, const void *arg)
 {
+	const LockSearch *search = arg;
+
 	if (search->offset != InvalidOffsetNumber)
-		return !zheap_summary_has(summary, summary->locked, search->offset);
+		return zheap_summary_has(summary, summary->locked, search->offset);
 
 	for (int i = 0; i < summary->size; i++)
 	{
 		if (summary->locked[i] & ~search->locked[i])
-			return false;
+			return true;
 	}
-	return true;
+	return false;
 }
 
 /* Only the transaction at the head can be running. */
@@ -112,13 +114,9 @@ search_ordinary_chain(LockSearch *search, ZHeapCursor *cursor)
 		search_entries(search, zheap_entries_of(record, cursor->link.address),
 					   record->undo.xid, top_xid, status);
 
-		cursor->link = record->previous;
-		depth = record->depth - 1;
-		if (zheap_get_summary(record, &summary) && can_skip(search, &summary))
-		{
-			cursor->link = summary.skip;
-			depth = summary.depth;
-		}
+		summary = zheap_longest_skip(record, summary_has_news, search);
+		cursor->link = summary.skip;
+		depth = summary.depth;
 	} while (depth > 0);
 }
 

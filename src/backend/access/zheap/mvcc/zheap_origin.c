@@ -35,6 +35,12 @@ record_changes_row(const ZHeapRecord *record, UndoAddress address, OffsetNumber 
 	return false;
 }
 
+static bool
+summary_changes_row(const ZHeapSummary *summary, const void *offset)
+{
+	return zheap_summary_has(summary, summary->changed, *(const OffsetNumber *) offset);
+}
+
 /*
  * Search from the version's origin for the record that made it.  With
  * only_mine, give up where no more records of ours can follow.
@@ -49,7 +55,6 @@ search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
 	ZHeapCursor cursor = {version->origin, ItemPointerGetBlockNumber(tid), 0, -1};
 	UndoReader	reader = {0};
 	const ZHeapRecord *record = zheap_cursor_peek(&cursor, &reader);
-	ZHeapSummary summary;
 
 	if (record != NULL)
 		cursor.base = record->sequence;
@@ -65,9 +70,7 @@ search_origin(ZHeapVersion *version, const ItemPointerData *tid, bool only_mine)
 			UndoReaderRelease(&reader);
 			return;
 		}
-		cursor.link = zheap_get_summary(record, &summary) &&
-			!zheap_summary_has(&summary, summary.changed, offset) ?
-			summary.skip : record->previous;
+		cursor.link = zheap_longest_skip(record, summary_changes_row, &offset).skip;
 	}
 
 	version->resolved = true;

@@ -333,8 +333,10 @@ enter_record(ZHeapWalk *walk)
 
 /* Rows that wait for other chains count too: they may come to this one. */
 static bool
-summary_concerns_us(const ZHeapWalk *walk, const ZHeapSummary *summary)
+summary_concerns_us(const ZHeapSummary *summary, const void *arg)
 {
+	const ZHeapWalk *walk = arg;
+
 	for (OffsetNumber offset = walk->first; offset <= walk->last; offset++)
 	{
 		if (walk->waits_for[offset] != ZHEAP_NO_SLOT &&
@@ -356,32 +358,23 @@ static void
 leave_record(ZHeapWalk *walk)
 {
 	ZHeapWalkChain *chain = &walk->chains[walk->slot];
-	uint32		depth = walk->record->depth - 1;
-	uint32		passed = 1;
+	ZHeapSummary passed = zheap_longest_skip(walk->record, summary_concerns_us, walk);
 	FullTransactionId xid = chain->cursor.link.xid;
 	TransactionId top_xid = walk->record->undo.top_xid;
-	ZHeapSummary summary;
 
-	chain->cursor.link = walk->record->previous;
-	if (zheap_get_summary(walk->record, &summary) &&
-		!summary_concerns_us(walk, &summary))
-	{
-		chain->cursor.link = summary.skip;
-		depth = summary.depth;
-		passed += summary.count;
-	}
+	chain->cursor.link = passed.skip;
 	chain->judged = false;
 	walk->record = NULL;
 
 	if (walk->slot == ZHEAP_SHARED_SLOT)
 	{
-		chain->cursor.window -= Min(chain->cursor.window, passed);
+		chain->cursor.window -= Min(chain->cursor.window, 1 + passed.count);
 		return;
 	}
 
 	/* Invariant 2 tells the next status, except beneath an aborted record. */
-	chain->top_xid = depth > 0 ? top_xid : InvalidTransactionId;
-	if (depth == 0)
+	chain->top_xid = passed.depth > 0 ? top_xid : InvalidTransactionId;
+	if (passed.depth == 0)
 		chain->status = UNDO_XID_COMMITTED;
 	chain->status_known = !may_have_aborted(walk->vision, chain->status) ||
 		FullTransactionIdEquals(xid, chain->cursor.link.xid);

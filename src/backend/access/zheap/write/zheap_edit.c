@@ -96,8 +96,7 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 		record->undo.flags |= UNDO_RECORD_SKIPS_WAL;
 
 	if (record->position % ZHEAP_SUMMARY_INTERVAL == 0)
-		size += zheap_summarize(edit->buffer, edit->place.slot, record->position,
-								edit->undo.data + size);
+		size += zheap_summarize(edit->buffer, edit->place.slot, edit->undo.data + size);
 	if (edit->place.roster_size >= 0)
 	{
 		record->undo.flags |= ZHEAP_RECORD_ROSTER;
