@@ -20,7 +20,7 @@
 #define XLOG_ZHEAP_CHANGE		0x00
 #define XLOG_ZHEAP_REVERT		0x10
 #define XLOG_ZHEAP_PRUNE		0x20
-#define XLOG_ZHEAP_SETTLE		0x30
+#define XLOG_ZHEAP_CONFIRM		0x30
 #define XLOG_ZHEAP_VISIBLE		0x40
 #define XLOG_ZHEAP_LOGICAL		0x50
 #define XLOG_ZHEAP_CONFLICT		0x60
@@ -76,13 +76,13 @@ typedef struct xl_zheap_prune
 #define SizeOfZHeapPrune	(offsetof(xl_zheap_prune, nfreed) + sizeof(uint16))
 
 /* An inserter confirmed its speculative row, or withdrew a row. */
-typedef struct xl_zheap_settle
+typedef struct xl_zheap_confirm
 {
 	OffsetNumber offset;
 	bool		withdrawn;
-} xl_zheap_settle;
+} xl_zheap_confirm;
 
-#define SizeOfZHeapSettle	(offsetof(xl_zheap_settle, withdrawn) + sizeof(bool))
+#define SizeOfZHeapConfirm	(offsetof(xl_zheap_confirm, withdrawn) + sizeof(bool))
 
 /* The page was marked in the visibility map. */
 typedef struct xl_zheap_visible

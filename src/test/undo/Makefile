@@ -6,6 +6,7 @@ subdir = src/test/undo
 top_builddir = ../../..
 
 EXTRA_INSTALL = \
+	contrib/amcheck \
 	contrib/pg_buffercache \
 	contrib/pg_freespacemap \
 	contrib/pg_stat_statements \

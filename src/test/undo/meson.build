@@ -44,6 +44,7 @@ tests += {
       't/032_databases.pl',
       't/033_standby_indexes.pl',
       't/034_discarded_segments.pl',
+      't/035_released.pl',
       't/036_io_statistics.pl',
     ],
   },

@@ -137,8 +137,8 @@ fixed_size_of(uint8 info)
 			return SizeOfZHeapRevert;
 		case XLOG_ZHEAP_PRUNE:
 			return SizeOfZHeapPrune;
-		case XLOG_ZHEAP_SETTLE:
-			return SizeOfZHeapSettle;
+		case XLOG_ZHEAP_CONFIRM:
+			return SizeOfZHeapConfirm;
 		case XLOG_ZHEAP_VISIBLE:
 			return sizeof(xl_zheap_visible);
 		case XLOG_ZHEAP_LOGICAL:
@@ -176,9 +176,9 @@ zheap_desc(StringInfo buf, XLogReaderState *record)
 			appendStringInfo(buf, ", ndead: %u, ntrimmed: %u, nfreed: %u",
 							 prune.ndead, prune.ntrimmed, prune.nfreed);
 			break;
-		case XLOG_ZHEAP_SETTLE:
-			appendStringInfo(buf, "off: %u, %s", ((const xl_zheap_settle *) data)->offset,
-							 data[offsetof(xl_zheap_settle, withdrawn)] ? "withdrawn" : "confirmed");
+		case XLOG_ZHEAP_CONFIRM:
+			appendStringInfo(buf, "off: %u, %s", ((const xl_zheap_confirm *) data)->offset,
+							 data[offsetof(xl_zheap_confirm, withdrawn)] ? "withdrawn" : "confirmed");
 			break;
 		case XLOG_ZHEAP_VISIBLE:
 			describe_conflict(buf, ((const xl_zheap_visible *) data)->conflict_xid);
@@ -203,8 +203,8 @@ zheap_identify(uint8 info)
 			return "REVERT";
 		case XLOG_ZHEAP_PRUNE:
 			return "PRUNE";
-		case XLOG_ZHEAP_SETTLE:
-			return "SETTLE";
+		case XLOG_ZHEAP_CONFIRM:
+			return "CONFIRM";
 		case XLOG_ZHEAP_VISIBLE:
 			return "VISIBLE";
 		case XLOG_ZHEAP_LOGICAL:

@@ -203,14 +203,14 @@ redo_prune(XLogReaderState *record)
 }
 
 static void
-redo_settle(XLogReaderState *record)
+redo_confirm(XLogReaderState *record)
 {
-	const xl_zheap_settle *xlrec = (xl_zheap_settle *) XLogRecGetData(record);
+	const xl_zheap_confirm *xlrec = (xl_zheap_confirm *) XLogRecGetData(record);
 	RedoPage	target = identify_page(record);
 
 	read_page(record, &target);
 	if (target.page != NULL)
-		zheap_apply_settle(target.page, xlrec->offset, xlrec->withdrawn, XLogRecGetXid(record));
+		zheap_apply_confirm(target.page, xlrec->offset, xlrec->withdrawn, XLogRecGetXid(record));
 	release_page(record, &target, 0);
 }
 
@@ -252,8 +252,8 @@ zheap_redo(XLogReaderState *record)
 		case XLOG_ZHEAP_PRUNE:
 			redo_prune(record);
 			break;
-		case XLOG_ZHEAP_SETTLE:
-			redo_settle(record);
+		case XLOG_ZHEAP_CONFIRM:
+			redo_confirm(record);
 			break;
 		case XLOG_ZHEAP_VISIBLE:
 			redo_visible(record);

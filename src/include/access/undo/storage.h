@@ -36,6 +36,11 @@ UndoOwnerOfKind(UndoKind kind)
 	return kind == UNDO_TEMP ? MyProcNumber : INVALID_PROC_NUMBER;
 }
 
+#ifdef USE_ASSERT_CHECKING
+extern bool PageIsLockedByMe(Buffer buffer);
+extern bool NoPageIsLockedByMe(void);
+#endif
+
 /* undo_segment.c */
 extern SMgrRelation UndoOpenSegmentFile(UndoSegment segment);
 extern void UndoCreateSegment(UndoSegment segment);

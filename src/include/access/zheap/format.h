@@ -197,7 +197,7 @@ extern bool zheap_apply_revert(Page page, int slot, ZHeapLink link,
 							   const char *entries, int entries_size);
 extern void zheap_apply_prune(Page page, const struct xl_zheap_prune *prune,
 							  const OffsetNumber *offsets);
-extern void zheap_apply_settle(Page page, OffsetNumber offset, bool withdrawn,
-							   TransactionId xid);
+extern void zheap_apply_confirm(Page page, OffsetNumber offset, bool withdrawn,
+								TransactionId xid);
 
 #endif							/* ZHEAP_FORMAT_H */

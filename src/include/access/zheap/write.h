@@ -128,7 +128,7 @@ extern void zheap_edit_unlock(ZHeapEdit *edit);
 extern void zheap_edit_close(ZHeapEdit *edit);
 extern void zheap_edit_commit(ZHeapEdit *edit);
 extern void zheap_log_conflict(Relation rel, FullTransactionId newest_seen);
-extern void zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
+extern void zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
 
 /* zheap_entry.c */
 

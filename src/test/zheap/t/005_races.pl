@@ -5,19 +5,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils;
+use FindBin;
+use lib $FindBin::RealBin;
+
+use Races;
 use Test::More;
 
-plan skip_all => 'Injection points not supported by this build'
-  if $ENV{enable_injection_points} ne 'yes';
-
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->start;
-plan skip_all => 'Extension injection_points not installed'
-  unless $node->check_extension('injection_points');
-$node->safe_psql('postgres', 'CREATE EXTENSION injection_points');
+my $node = start_race_node();
 
 # Stop $first at an injection point, run $second, and let $first finish.
 sub interleave
@@ -32,16 +26,12 @@ CREATE TABLE t (id int, v int, pad text) USING zheap;
 INSERT INTO t SELECT g, 0, '' FROM generate_series(1, 1000) g;
 CREATE UNIQUE INDEX ON t (id);
 });
-	$session->query_safe(
-		"SELECT injection_points_set_local(), injection_points_attach('$point', 'wait')");
-	$session->query_until(qr/started/, "\\echo started\n$first;\n\\set changed :ROW_COUNT\n");
-	$node->wait_for_event('client backend', $point);
-
+	start($session, $first, $point);
+	await($point);
 	$node->safe_psql('postgres', $second);
-	$node->safe_psql('postgres',
-		"SELECT injection_points_detach('$point'); SELECT injection_points_wakeup('$point')");
+	resume($point);
 
-	my $changed = $session->query_safe('SELECT :changed');
+	my $changed = $session->query_safe('SELECT :ROW_COUNT');
 	$session->quit;
 	return "$changed|" . $node->safe_psql('postgres', 'SELECT count(*), sum(v) FROM t');
 }

@@ -6,48 +6,22 @@
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils;
+use FindBin;
+use lib $FindBin::RealBin;
+
+use Races;
 use Test::More;
 
-plan skip_all => 'Injection points not supported by this build'
-  if $ENV{enable_injection_points} ne 'yes';
-
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->start;
-plan skip_all => 'Extension injection_points not installed'
-  unless $node->check_extension('injection_points');
+my $node = start_race_node();
 
 $node->safe_psql(
 	'postgres', q{
-CREATE EXTENSION injection_points;
 CREATE TABLE t (id int PRIMARY KEY, indexed int, pad text) USING zheap;
 CREATE INDEX ON t (indexed);
 INSERT INTO t SELECT g, 0, '' FROM generate_series(1, 1000) g;
 });
 
 my ($locker, $mover) = map { $node->background_psql('postgres', on_error_stop => 0) } 1 .. 2;
-
-sub start
-{
-	my ($session, $sql, @points) = @_;
-
-	$session->query_safe("SELECT injection_points_set_local(), injection_points_attach('$_', 'wait')")
-	  for @points;
-	$session->query_until(qr/started/, "\\echo started\n$sql;\n");
-	return;
-}
-
-sub await { my ($event) = @_; return $node->wait_for_event('client backend', $event); }
-
-sub resume
-{
-	my ($point) = @_;
-
-	return $node->safe_psql('postgres',
-		"SELECT injection_points_detach('$point'); SELECT injection_points_wakeup('$point')");
-}
 
 # Once both sessions are idle, is the row held by the locker, and by it alone?
 sub check_locked

@@ -24,7 +24,7 @@ sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 sub pages { my ($name) = @_; return sql("SELECT pg_relation_size('$name') / 8192"); }
 
 # Pages are cleaned before their undo goes.
-sub settle
+sub await_discard
 {
 	$node->poll_query_until('postgres', 'SELECT count(*) = 0 FROM pg_stat_undo_logs')
 	  or die 'undo was not discarded';
@@ -46,7 +46,7 @@ my $start = load('');
 for (1 .. 8)
 {
 	sql('DELETE FROM t');
-	settle();
+	await_discard();
 	sql($refill);
 }
 cmp_ok(pages('t'), '<=', $start + 2, 'deleted rows and their line pointers are reused');
@@ -54,7 +54,7 @@ cmp_ok(pages('t'), '<=', $start + 2, 'deleted rows and their line pointers are r
 for (1 .. 4)
 {
 	sql("BEGIN; $refill; ROLLBACK");
-	settle();
+	await_discard();
 }
 cmp_ok(pages('t'), '<=', 2.1 * $start, 'so are aborted ones');
 sql('VACUUM t');
@@ -65,7 +65,7 @@ sql('CREATE INDEX ON t (id)');
 for (1 .. 3)
 {
 	sql('UPDATE t SET id = id + 10000');
-	settle();
+	await_discard();
 }
 cmp_ok(pages('t'), '<=', 2.4 * $start, 'the room of moved rows is reused');
 
@@ -114,13 +114,13 @@ $start = pages('t_id');
 for (1 .. 8)
 {
 	sql('UPDATE t SET v = v + 1');
-	settle();
+	await_discard();
 }
 cmp_ok(pages('t_id'), '<=', 2.5 * $start, 'bottom-up deletion bounds an index');
 
 load('');
 sql('CREATE INDEX ON t (id); DELETE FROM t WHERE id <= 5000');
-settle();
+await_discard();
 my $probe = 'SET enable_seqscan = off; SET enable_bitmapscan = off;
 	EXPLAIN (ANALYZE, BUFFERS) SELECT sum(v) FROM t WHERE id <= 5000';
 my ($first, $second) = map { (sql($probe) =~ /shared hit=(\d+)/)[0] } 1, 2;

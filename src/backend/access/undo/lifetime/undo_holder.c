@@ -142,6 +142,7 @@ UndoFindHolder(UndoHolder *holder)
 	holds_longest(holder, UNDO_HOLDER_RETENTION, obstacles.retained);
 }
 
+/* For use inside ereport(). */
 int
 errdetail_undo_holder(const UndoHolder *holder)
 {

@@ -97,11 +97,14 @@ UndoIsHalfFull(void)
 bool
 UndoWaitAtLimit(void)
 {
+	Assert(NoPageIsLockedByMe());
+
 	if (UndoIsHalfFull())
 		UndoRequestRound();
 	return has_room() || wait_for_discard();
 }
 
+/* Raise the error for undo_max_size, naming what holds undo back. */
 void
 UndoReportLimit(void)
 {

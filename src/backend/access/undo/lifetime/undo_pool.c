@@ -111,6 +111,8 @@ UndoPoolBorrow(UndoKind kind, bool may_create)
 	FullTransactionId xid = GetTopFullTransactionId();
 	int			chosen;
 
+	Assert(kind < POOL_KINDS);
+
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	chosen = pool->nidle[kind] - 1;
 	while (chosen >= 0 && idle[chosen].database != MyDatabaseId)
@@ -140,6 +142,9 @@ UndoPoolCreate(UndoKind kind)
 	PooledSegment *lent = &lent_segments(kind)[MyProcNumber];
 	FullTransactionId xid = GetTopFullTransactionId();
 
+	Assert(kind < POOL_KINDS);
+	Assert(NoPageIsLockedByMe());
+
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	lent->position = UndoSegmentStart(MakeUndoSegment(kind, pool->next_number));
 	lent->first_xid = lent->borrower = xid;
@@ -153,11 +158,17 @@ UndoPoolCreate(UndoKind kind)
 	return lent->position;
 }
 
-/* Return our segment, filled up to "end"; close it if that is invalid. */
+/*
+ * Return our segment, filled up to "end"; close it if that is invalid.  This cannot
+ * fail.
+ */
 void
 UndoPoolRelease(UndoKind kind, UndoAddress end, uint64 written)
 {
 	PooledSegment *lent = &lent_segments(kind)[MyProcNumber];
+
+	Assert(kind < POOL_KINDS);
+	Assert(end == InvalidUndoAddress || UndoAddressSegment(end) == UndoAddressSegment(lent->position));
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	if (end != InvalidUndoAddress &&
@@ -233,6 +244,7 @@ UndoPoolInspect(const UndoHorizons *close_before)
 	return snapshot;
 }
 
+/* NULL if the segment was closed, or had not been begun. */
 const UndoOpenSegment *
 UndoPoolFindOpen(const UndoPoolSnapshot *snapshot, uint64 number)
 {

@@ -96,12 +96,14 @@ UndoRequestRound(void)
 	UndoWakeWorker(0);
 }
 
+/* For the discard worker: has a round been asked for since the last call? */
 bool
 UndoTakeRoundRequest(void)
 {
 	return pg_atomic_exchange_u32(&status->round_requested, false);
 }
 
+/* Publish what a round found, and let those who wait for room count it. */
 void
 UndoFinishRound(const UndoObstacles *obstacles)
 {
@@ -111,6 +113,7 @@ UndoFinishRound(const UndoObstacles *obstacles)
 	pg_atomic_fetch_add_u64(&status->rounds_done, 1);
 }
 
+/* A round that begins after this call has ended once the count is higher by two. */
 uint64
 UndoRoundsDone(void)
 {

@@ -43,6 +43,7 @@ unlink_segments_at_exit(int code, Datum arg)
 	}
 }
 
+/* Create our next temporary segment, and return where to append. */
 UndoAddress
 UndoTempNewSegment(void)
 {
@@ -65,6 +66,8 @@ UndoTempNewSegment(void)
 void
 UndoTempMarkSettled(void)
 {
+	Assert(UndoTemp.end >= UndoTempSettledBefore);
+
 	UndoTempSettledBefore = UndoTemp.end;
 	UndoTemp.revert_needed = UndoTemp.cleanup_needed = false;
 

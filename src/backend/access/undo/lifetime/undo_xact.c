@@ -91,10 +91,15 @@ change_segment(UndoKind kind)
 	writer->position = create_segment(kind);
 }
 
-/* See to it that our segment of this kind has room for any record. */
+/*
+ * See to it that our segment of this kind has room for any record.  This may wait for
+ * the workers, so no page may be locked.
+ */
 void
 UndoReserve(UndoKind kind)
 {
+	Assert(NoPageIsLockedByMe());
+
 	(void) GetCurrentTransactionId();
 	if (unlikely(!has_room_after(writers[kind].position)))
 		change_segment(kind);
@@ -106,12 +111,16 @@ void
 UndoPrepareAppend(UndoAppend *append, UndoKind kind, const UndoRecordHeader *record,
 				  FullTransactionId keep_until)
 {
+	Assert(CritSectionCount == 0);
+	Assert(record->size >= sizeof(UndoRecordHeader));
+
 	if (unlikely(!has_room_after(writers[kind].position)))
 		elog(ERROR, "no room was reserved for undo");
 	UndoLockAppend(append, UndoPlaceRecord(writers[kind].position, record->size), record,
 				   keep_until);
 }
 
+/* Write the record, in the critical section that changes its table page. */
 void
 UndoPerformAppend(UndoAppend *append)
 {
@@ -159,6 +168,7 @@ AtEOXact_Undo(bool isCommit)
 	UndoSubxactAborted = false;
 }
 
+/* Only a subtransaction with an xid can have left changes to revert. */
 void
 AtSubAbort_Undo(void)
 {

@@ -28,8 +28,10 @@
 #include "access/xact.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 
+/* Undo is as durable as its table, so that a crash takes both or neither. */
 UndoKind
 UndoKindOfRelation(Relation rel)
 {
@@ -108,11 +110,16 @@ write_continuation(Page page, const UndoRecordHeader *record,
 	((PageHeader) page)->pd_lower = MAXALIGN(UNDO_PAGE_START + size);
 }
 
-/* Lock the page of a record that cannot be discarded yet. */
+/*
+ * Lock the page of a record that cannot be discarded yet.  The caller has locked the
+ * table page that shows its change.
+ */
 Buffer
 UndoLockRecord(UndoAddress address)
 {
 	Buffer		buffer = UndoPinRecentPage(address);
+
+	Assert(CritSectionCount == 0);
 
 	if (!BufferIsValid(buffer))
 		buffer = UndoReadPage(address, RBM_NORMAL);
@@ -163,12 +170,15 @@ UndoLockAppend(UndoAppend *append, UndoAddress address,
 		append->next_buffer = UndoReadPage(address + BLCKSZ, RBM_ZERO_AND_LOCK);
 }
 
-/* Returns where the record ends. */
+/* Returns where the record ends.  Needs the critical section. */
 UndoAddress
 UndoWriteAppend(UndoAppend *append)
 {
 	UndoAddress last_page = UndoAddressPage(append->address);
 	Page		page = BufferGetPage(append->buffer);
+
+	Assert(CritSectionCount > 0);
+	Assert(BufferIsExclusiveLocked(append->buffer));
 
 	write_head(page, append->address, append->record, append->keep_until);
 	MarkBufferDirty(append->buffer);
@@ -201,6 +211,9 @@ UndoRegisterAppend(UndoAppend *append, uint8 block_id, bool target_registered)
 	const UndoRecordHeader *record = append->record;
 	xl_undo_append *xlrec = &append->xlrec;
 	TransactionId xid = XidFromFullTransactionId(record->xid);
+
+	Assert(CritSectionCount > 0);
+	Assert(UndoAddressKind(append->address) == UNDO_PERMANENT);
 
 	XLogRegisterBuffer(block_id, append->buffer,
 					   starts_page(append->address) ? REGBUF_WILL_INIT | REGBUF_STANDARD :
@@ -258,9 +271,12 @@ release_written(Buffer buffer, XLogRecPtr lsn)
 	UnlockReleaseBuffer(buffer);
 }
 
+/* Release the pages.  "lsn" is that of the WAL record, or invalid if there is none. */
 void
 UndoFinishAppend(UndoAppend *append, XLogRecPtr lsn)
 {
+	Assert((lsn != InvalidXLogRecPtr) == (UndoAddressKind(append->address) == UNDO_PERMANENT));
+
 	release_written(append->buffer, lsn);
 	release_written(append->next_buffer, lsn);
 	release_written(append->previous_buffer, lsn);
@@ -345,10 +361,16 @@ UndoRedoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 	return parsed.address;
 }
 
-/* The caller holds the lock on the table page, and logs this. */
+/*
+ * The caller holds the lock on the table page, and logs this.  This is the only change
+ * that a record ever gets (invariant E).
+ */
 void
 UndoMarkReverted(Buffer buffer, uint32 offset)
 {
+	Assert(BufferIsExclusiveLocked(buffer));
+	Assert(CritSectionCount > 0 || RecoveryInProgress());
+
 	((UndoRecordHeader *) (BufferGetPage(buffer) + offset))->flags |=
 		UNDO_RECORD_REVERTED;
 	MarkBufferDirty(buffer);
@@ -358,12 +380,15 @@ UndoMarkReverted(Buffer buffer, uint32 offset)
 void
 UndoLogReverted(Buffer buffer, uint16 offset)
 {
+	Assert(CritSectionCount > 0);
+
 	XLogBeginInsert();
 	XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
 	XLogRegisterData(&offset, sizeof(offset));
 	PageSetLSN(BufferGetPage(buffer), XLogInsert(RM_UNDO_ID, XLOG_UNDO_REVERTED));
 }
 
+/* Replay the mark.  The table page must be locked, as on the primary. */
 void
 UndoRedoMarkReverted(XLogReaderState *xlog, uint8 block_id, uint32 offset)
 {

@@ -101,6 +101,7 @@ UndoLowerHorizon(UndoHorizons *horizons, Oid database, FullTransactionId xid)
 	};
 }
 
+/* Give each database the older of its two xids, or one that is older still. */
 void
 UndoLowerHorizons(UndoHorizons *horizons, const UndoHorizons *limits)
 {

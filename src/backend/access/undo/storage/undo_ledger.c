@@ -124,12 +124,18 @@ set_number(UndoLedgerData *ledger, uint64 number, bool present)
 	ledger->crc = crc_of(ledger);
 }
 
-/* Enter a new segment, and give it the first page that a scan will expect. */
+/*
+ * Enter a new segment, and give it the first page that a scan will expect.  Its file
+ * must exist.
+ */
 void
 UndoLedgerEnter(UndoSegment segment)
 {
 	Buffer		ledger = lock_ledger_for(segment, BUFFER_LOCK_EXCLUSIVE);
 	Buffer		first = UndoReadPage(UndoSegmentStart(segment), RBM_ZERO_AND_LOCK);
+
+	Assert(UndoSegmentKind(segment) != UNDO_TEMP);
+	Assert(UndoSegmentNumber(segment) >= UNDO_FIRST_NUMBER);
 
 	START_CRIT_SECTION();
 	set_number(ledger_of(ledger), UndoSegmentNumber(segment), true);
@@ -158,6 +164,9 @@ void
 UndoLedgerStrike(UndoSegment segment)
 {
 	Buffer		ledger = lock_ledger_for(segment, BUFFER_LOCK_EXCLUSIVE);
+
+	Assert(UndoSegmentKind(segment) != UNDO_TEMP);
+	Assert(!RecoveryInProgress());
 
 	START_CRIT_SECTION();
 	set_number(ledger_of(ledger), UndoSegmentNumber(segment), false);
@@ -216,6 +225,7 @@ UndoRedoLedger(XLogReaderState *record, bool enter)
 	return segment;
 }
 
+/* Must the segment exist?  This locks a page of the ledger. */
 bool
 UndoLedgerHas(UndoSegment segment)
 {

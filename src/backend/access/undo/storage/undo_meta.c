@@ -184,6 +184,7 @@ UndoIsFrozenElsewhere(FullTransactionId xid)
 	return FullTransactionIdPrecedes(xid, others_frozen_before);
 }
 
+/* A copy of what was last logged, or replayed. */
 void
 UndoGetMeta(UndoMetaData *meta)
 {
@@ -193,6 +194,7 @@ UndoGetMeta(UndoMetaData *meta)
 	LWLockRelease(UndoMetaLock);
 }
 
+/* A copy of frozen_before, for every database. */
 void
 UndoGetFrozen(UndoHorizons *frozen)
 {
@@ -222,6 +224,9 @@ UndoLogMeta(const UndoMetaData *meta, bool flush)
 	Buffer		buffer = UndoReadPage(UndoSegmentStart(UNDO_META_SEGMENT), RBM_ZERO_AND_LOCK);
 	XLogRecPtr	lsn;
 
+	Assert(!RecoveryInProgress());
+	Assert(meta->oldest_number <= meta->next_number);
+
 	START_CRIT_SECTION();
 	UndoFormatMetaPage(BufferGetPage(buffer), meta);
 	MarkBufferDirty(buffer);
@@ -240,6 +245,7 @@ UndoLogMeta(const UndoMetaData *meta, bool flush)
 	publish_meta(meta, false);
 }
 
+/* Replay UndoLogMeta().  frozen_before is left for UndoAdvanceFrozen(). */
 void
 UndoRedoMeta(XLogReaderState *record)
 {
@@ -274,6 +280,7 @@ UndoAdvanceFrozen(const UndoHorizons *limits)
 	LWLockRelease(UndoMetaLock);
 }
 
+/* A top level is never 2^32 xids older than its subtransaction. */
 FullTransactionId
 UndoRecordTopXid(const UndoRecordHeader *record)
 {

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/undo/storage.h"
+#include "storage/buf_internals.h"
 
 
 RelPathStr
@@ -23,6 +24,7 @@ UndoSegmentPath(UndoSegment segment)
 						  MAIN_FORKNUM);
 }
 
+/* "detail" is a translated sentence. */
 void
 UndoReportCorruption(UndoAddress address, const char *detail)
 {
@@ -34,6 +36,7 @@ UndoReportCorruption(UndoAddress address, const char *detail)
 			 errdetail_internal("%s", detail)));
 }
 
+/* Can the page be searched for records without leaving it? */
 bool
 UndoPageIsSound(const PageData *page)
 {
@@ -75,6 +78,7 @@ UndoInitPage(Page page)
 	UndoPageGetOpaque(page)->version = UNDO_FORMAT_VERSION;
 }
 
+/* Raise an error unless the page at this address is sound. */
 void
 UndoCheckPage(const PageData *page, UndoAddress address)
 {
@@ -97,3 +101,30 @@ UndoCheckPage(const PageData *page, UndoAddress address)
 						 PageIsNew(page) ? _("The page is empty, though it was written.") :
 						 _("The page header is invalid."));
 }
+
+#ifdef USE_ASSERT_CHECKING
+
+/* In either mode.  Local buffers have no locks. */
+bool
+PageIsLockedByMe(Buffer buffer)
+{
+	return BufferIsLocal(buffer) ||
+		LWLockHeldByMe(BufferDescriptorGetContentLock(GetBufferDescriptor(buffer - 1)));
+}
+
+static void
+note_content_lock(LWLock *lock, LWLockMode mode, void *found)
+{
+	*(bool *) found |= lock->tranche == LWTRANCHE_BUFFER_CONTENT;
+}
+
+bool
+NoPageIsLockedByMe(void)
+{
+	bool		found = false;
+
+	ForEachLWLockHeldByMe(note_content_lock, &found);
+	return !found;
+}
+
+#endif

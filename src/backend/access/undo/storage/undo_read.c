@@ -135,6 +135,7 @@ UndoReadRecord(UndoReader *reader, FullTransactionId xid, UndoAddress address)
 	return record;
 }
 
+/* Drop the pin, before a wait or the use of another reader.  This one can be used again. */
 void
 UndoReaderRelease(UndoReader *reader)
 {

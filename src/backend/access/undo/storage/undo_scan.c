@@ -22,6 +22,10 @@
 #include "access/undo/storage.h"
 #include "miscadmin.h"
 
+/*
+ * Scan a range of one segment that has been written, and that cannot be discarded
+ * meanwhile.
+ */
 void
 UndoBeginScan(UndoScan *scan, UndoAddress start, UndoAddress end)
 {
@@ -84,6 +88,10 @@ load_page(UndoScan *scan, UndoAddress address)
 	return true;
 }
 
+/*
+ * NULL at the end.  The record lasts until the next call; of an oversize one, only the
+ * first page is there.
+ */
 const UndoRecordHeader *
 UndoScanNext(UndoScan *scan)
 {

@@ -63,7 +63,7 @@ UndoCreateSegment(UndoSegment segment)
 	SMgrRelation smgr = UndoOpenSegmentFile(segment);
 
 	/* This takes long enough that no page may be locked meanwhile. */
-	Assert(InterruptHoldoffCount == 0);
+	Assert(NoPageIsLockedByMe());
 
 	smgrcreate(smgr, MAIN_FORKNUM, true);
 	PG_TRY();
@@ -129,6 +129,8 @@ UndoRemoveSegment(UndoSegment segment)
 {
 	SMgrRelation smgr = UndoOpenSegmentFile(segment);
 	bool		shared = UndoSegmentKind(segment) != UNDO_TEMP;
+
+	Assert(UndoSegmentNumber(segment) >= UNDO_FIRST_NUMBER);
 
 	if (shared)
 	{

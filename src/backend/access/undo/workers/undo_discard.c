@@ -163,11 +163,13 @@ UndoDiscardRound(void)
 {
 	UndoHorizons needed;
 	UndoHorizons kept;
-	UndoHorizons settled;
+	UndoHorizons decided;
 	UndoHorizons frozen;
 	UndoPoolSnapshot *pool;
 	UndoMetaData meta;
 	UndoSegment damaged;
+
+	Assert(!RecoveryInProgress());
 
 	UndoFindLimits(&needed);
 	kept = needed;
@@ -192,14 +194,14 @@ UndoDiscardRound(void)
 		UndoQueueDispatch();
 
 	/* A transaction returns its segment a moment after it has ended. */
-	settled = needed;
-	UndoLowerHorizons(&settled, &pool->writers);
-	UndoQueueHoldBack(&settled);
+	decided = needed;
+	UndoLowerHorizons(&decided, &pool->writers);
+	UndoQueueHoldBack(&decided);
 
 	meta.next_number = pool->next_number;
 	if (damaged == 0)
 	{
-		UndoHorizons horizons = settled;
+		UndoHorizons horizons = decided;
 
 		UndoLowerHorizons(&horizons, &kept);
 		UndoRaiseHorizons(&meta.horizons, &horizons);
@@ -209,8 +211,8 @@ UndoDiscardRound(void)
 	UndoGetFrozen(&frozen);
 
 	/* Retention keeps undo, but not the space of deleted rows. */
-	UndoRaiseHorizons(&settled, &frozen);
-	clean_pages(&settled);
+	UndoRaiseHorizons(&decided, &frozen);
+	clean_pages(&decided);
 
 	strike_segments(&frozen);
 	meta.oldest_number = remove_segments(&frozen);

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+/* Note a database that has written to the segment. */
 void
 UndoOutlineAdd(UndoOutline *outline, Oid database)
 {
@@ -95,6 +96,7 @@ UndoOutlineLaggard(const UndoOutline *outline, const UndoHorizons *horizons)
 	return laggard;
 }
 
+/* Have all the segment's databases passed its newest xid? */
 bool
 UndoOutlineIsBehind(const UndoOutline *outline, const UndoHorizons *horizons)
 {

@@ -162,6 +162,7 @@ UndoFileIsDropped(UndoFileList *files, RelFileLocator locator)
 				   compare_locators) == NULL;
 }
 
+/* Fail a rollback whose page did not show, to be tried again later. */
 void
 UndoReportNoProof(const UndoRecordHeader *record, UndoVisitResult result)
 {

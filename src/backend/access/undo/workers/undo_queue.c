@@ -118,12 +118,16 @@ add_waiting_range(PendingRollback *rollback, UndoAddress start, UndoAddress end)
 	MemoryContextSwitchTo(context);
 }
 
+/* For the discard worker: a range of one segment is owed a rollback. */
 void
 UndoQueueAdd(FullTransactionId top_xid, Oid database,
 			 UndoAddress start, UndoAddress end)
 {
 	bool		found;
 	PendingRollback *rollback = hash_search(pending, &top_xid, HASH_ENTER, &found);
+
+	Assert(start < end);
+	Assert(UndoAddressSegment(start) == UndoAddressSegment(end - 1));
 
 	if (!found)
 	{

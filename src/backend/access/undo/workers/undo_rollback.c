@@ -55,6 +55,7 @@ UndoBeginWork(void)
 	MemoryContextSwitchTo(context);
 }
 
+/* End what UndoBeginWork() began, and so release its locks. */
 void
 UndoEndWork(void)
 {
@@ -215,6 +216,9 @@ UndoRunSweep(UndoSweep *sweep, UndoTask task, const UndoHorizons *cutoffs)
 		.callback = sweep_error_context,
 		.arg = sweep
 	};
+
+	Assert(task != UNDO_TASK_PROBE);
+	Assert((task == UNDO_TASK_CLEAN) == (cutoffs != NULL));
 
 	last->files.context = context;
 	sweep->incomplete = false;

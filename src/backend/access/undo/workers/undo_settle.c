@@ -53,6 +53,7 @@ settle_all(void)
 void
 UndoSettleAborted(void)
 {
+	Assert(NoPageIsLockedByMe());
 	Assert(UndoTemp.revert_needed);
 	settle_all();
 	UndoTempMarkSettled();

@@ -97,6 +97,7 @@ UndoExcludeWorkers(void)
 	pg_atomic_fetch_add_u64(&control->removals, 1);
 }
 
+/* Ends UndoExcludeWorkers(). */
 void
 UndoAdmitWorkers(void)
 {
@@ -207,6 +208,8 @@ UndoVisitPage(const UndoRecordHeader *record, UndoKind kind, UndoTask task)
 	LWLock	   *lock = &control->locks[MyUndoVisitor].lock;
 	Relation	rel;
 	UndoVisitResult result;
+
+	Assert(NoPageIsLockedByMe());
 
 	if (!names_a_table(record))
 		ereport(ERROR,

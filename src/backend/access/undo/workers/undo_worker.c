@@ -216,6 +216,7 @@ UndoDiscardWorkerMain(Datum arg)
 	}
 }
 
+/* Do jobs for as long as there are any, and a little longer. */
 void
 UndoApplyWorkerMain(Datum arg)
 {

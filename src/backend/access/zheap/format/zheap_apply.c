@@ -121,6 +121,10 @@ forget_unused_if_none(Page page, OffsetNumber last_taken)
 	ZHeapPageGetMeta(page)->flags &= ~ZHEAP_PAGE_HAS_UNUSED;
 }
 
+/*
+ * Make a change that zheap_entry.c has found room for.  Any mismatch is a panic, as
+ * this runs in a critical section or in redo.
+ */
 void
 zheap_apply_change(Page page, const ZHeapChange *change)
 {
@@ -128,6 +132,8 @@ zheap_apply_change(Page page, const ZHeapChange *change)
 	const char *end = next + change->entries_size;
 	const char *rows = change->rows;
 	OffsetNumber last_taken = InvalidOffsetNumber;
+
+	Assert(change->slot >= ZHEAP_SHARED_SLOT && change->slot <= ZHeapPageGetLastSlot(page) + 1);
 
 	if (change->slot > ZHeapPageGetLastSlot(page))
 		zheap_page_add_slot(page);
@@ -245,6 +251,10 @@ zheap_apply_revert(Page page, int slot, ZHeapLink link, const char *entries,
 	return true;
 }
 
+/*
+ * "offsets" has the rows that die, those that are trimmed, and the line pointers to
+ * free.
+ */
 void
 zheap_apply_prune(Page page, const xl_zheap_prune *prune, const OffsetNumber *offsets)
 {
@@ -256,6 +266,8 @@ zheap_apply_prune(Page page, const xl_zheap_prune *prune, const OffsetNumber *of
 	{
 		ItemId		item = PageGetItemId(page, *offsets++);
 
+		/* Invariant 5 */
+		Assert(ItemIdIsDead(item));
 		ItemIdSetUnused(item);
 	}
 
@@ -263,8 +275,9 @@ zheap_apply_prune(Page page, const xl_zheap_prune *prune, const OffsetNumber *of
 	zheap_page_take_stock(page);
 }
 
+/* Confirm a speculative row, or withdraw any that "xid" has just inserted. */
 void
-zheap_apply_settle(Page page, OffsetNumber offset, bool withdrawn, TransactionId xid)
+zheap_apply_confirm(Page page, OffsetNumber offset, bool withdrawn, TransactionId xid)
 {
 	int			length;
 	char	   *row = row_at(page, offset, &length);

@@ -25,9 +25,12 @@
 #include "storage/bufmgr.h"
 #include "storage/procnumber.h"
 
+/* An empty page, with slots numbered up to last_slot. */
 void
 zheap_page_init(Page page, int last_slot)
 {
+	Assert(last_slot >= ZHEAP_SHARED_SLOT && last_slot <= ZHEAP_LAST_SLOT);
+
 	PageInit(page, BLCKSZ, sizeof(ZHeapPageMeta) + last_slot * sizeof(ZHeapLink));
 	ZHeapPageGetMeta(page)->version = ZHEAP_FORMAT_VERSION;
 }
@@ -44,6 +47,7 @@ zheap_page_has_layout(const PageData *page)
 		slot_bytes % sizeof(ZHeapLink) == 0;
 }
 
+/* Can the header be trusted?  Line pointers are checked as they are used. */
 bool
 zheap_page_is_sound(const PageData *page)
 {
@@ -151,6 +155,7 @@ zheap_check_page(Buffer buffer)
 	zheap_report_corruption(buffer, _("The page header is invalid."));
 }
 
+/* Before rows are moved in a critical section, where damage would be a panic. */
 void
 zheap_check_page_items(Buffer buffer)
 {
@@ -215,10 +220,13 @@ pack_rows(Page page, int special)
 	ZHeapPageGetMeta(page)->holes = 0;
 }
 
+/* The page must have that many free bytes.  Rows move. */
 void
 zheap_page_add_slot(Page page)
 {
 	int			special = ((PageHeader) page)->pd_special - sizeof(ZHeapLink);
+
+	Assert(ZHeapPageGetLastSlot(page) < ZHEAP_LAST_SLOT);
 
 	pack_rows(page, special);
 	memset(page + special, 0, sizeof(ZHeapLink));
@@ -271,6 +279,8 @@ zheap_page_replace_row(Page page, OffsetNumber offset, const char *row, int leng
 	ItemId		item = PageGetItemId(page, offset);
 	char	   *stored;
 
+	Assert(ItemIdIsNormal(item) && length >= ZHEAP_ROW_HEADER_SIZE);
+
 	if (length <= item->lp_len)
 		stored = memcpy(page + item->lp_off, row, length);
 	else
@@ -289,11 +299,14 @@ zheap_page_remove_row(Page page, OffsetNumber offset)
 {
 	ItemId		item = PageGetItemId(page, offset);
 
+	Assert(ItemIdIsNormal(item));
+
 	ZHeapPageGetMeta(page)->holes += item->lp_len;
 	ZHeapPageGetMeta(page)->flags |= ZHEAP_PAGE_HAS_DEAD;
 	ItemIdSetDead(item);
 }
 
+/* Give up the slack of a row whose last change has committed (invariant 3). */
 void
 zheap_page_trim_row(Page page, OffsetNumber offset)
 {

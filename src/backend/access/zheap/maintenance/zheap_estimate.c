@@ -84,12 +84,12 @@ static void
 pretend_toast(Relation rel, TupleTableSlot *slot)
 {
 	int			natts = slot->tts_nvalid;
-	bool	   *settled = palloc_array(bool, natts);
+	bool	   *is_done = palloc_array(bool, natts);
 	bool		has_nulls = false;
 	ToastTupleContext toast = {
 		.ttc_rel = rel,
 		.ttc_values = slot->tts_values,
-		.ttc_isnull = settled,
+		.ttc_isnull = is_done,
 		.ttc_attr = palloc_array(ToastAttrInfo, natts)
 	};
 
@@ -100,7 +100,7 @@ pretend_toast(Relation rel, TupleTableSlot *slot)
 	for (int i = 0; i < natts; i++)
 	{
 		has_nulls |= slot->tts_isnull[i];
-		settled[i] = slot->tts_isnull[i] ||
+		is_done[i] = slot->tts_isnull[i] ||
 			(TupleDescCompactAttr(slot->tts_tupleDescriptor, i)->attlen == -1 &&
 			 VARATT_IS_EXTERNAL(DatumGetPointer(slot->tts_values[i])));
 	}

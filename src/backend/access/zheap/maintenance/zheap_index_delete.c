@@ -130,6 +130,7 @@ judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
 	return freed;
 }
 
+/* Called with an index page locked.  Returns the xid with which a standby must conflict. */
 TransactionId
 zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 {

@@ -394,6 +394,10 @@ assign_fresh_xid(void)
 	return xid;
 }
 
+/*
+ * Both tables are locked exclusively.  The cutoffs stay as they are: nothing is frozen
+ * by them.
+ */
 void
 zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool use_sort,
 					   TransactionId oldest_xmin, TransactionId *xid_cutoff,

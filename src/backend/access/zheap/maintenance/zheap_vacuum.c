@@ -440,6 +440,10 @@ vacuum_error_context(void *arg)
 	errcontext("while vacuuming relation \"%s\"", RelationGetRelationName((Relation) arg));
 }
 
+/*
+ * Each page is locked exclusively for a moment; readers that have it pinned are no
+ * obstacle.
+ */
 void
 zheap_vacuum(Relation rel, VacuumParams *params, BufferAccessStrategy strategy)
 {

@@ -75,6 +75,8 @@ zheap_visit_page(Relation rel, BlockNumber block, UndoTask task)
 	UndoVisitResult result = UNDO_VISIT_NO_PAGE;
 	int			room = 0;
 
+	Assert(NoPageIsLockedByMe());
+
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	if (zheap_page_has_layout(page) && ZHeapPageGetMeta(page)->sequence != 0)
 	{

@@ -69,10 +69,15 @@ zheap_record_matches_link(const ZHeapRecord *record, FullTransactionId xid)
 								   xid);
 }
 
+/* Start at the head of a chain.  The page must stay locked while the cursor is in use. */
 void
 zheap_cursor_start(ZHeapCursor *cursor, Buffer buffer, int slot)
 {
 	Page		page = BufferGetPage(buffer);
+
+	/* Invariant 4 */
+	Assert(PageIsLockedByMe(buffer));
+	Assert(slot >= ZHEAP_SHARED_SLOT && slot <= ZHeapPageGetLastSlot(page));
 
 	cursor->link = *ZHeapPageGetLink(page, slot);
 	cursor->block = BufferGetBlockNumber(buffer);

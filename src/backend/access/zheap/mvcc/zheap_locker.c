@@ -161,6 +161,8 @@ zheap_find_lockers(Buffer buffer, OffsetNumber offset)
 {
 	LockSearch	search = {.offset = offset};
 
+	Assert(PageIsLockedByMe(buffer));
+
 	search_page(&search, buffer);
 	return search.lockers;
 }

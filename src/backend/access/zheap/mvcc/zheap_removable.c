@@ -59,6 +59,8 @@ zheap_death_is_durable(Relation rel, Buffer buffer, const ZHeapReading *reading)
 	Page		page = BufferGetPage(buffer);
 	const ZHeapLink *link;
 
+	Assert(PageIsLockedByMe(buffer));
+
 	if (!RelationIsPermanent(rel))
 		return true;
 	if (reading == NULL)

@@ -19,6 +19,10 @@
 
 #include "access/zheap/mvcc.h"
 
+/*
+ * The page must stay locked until zheap_tenants_end(), and no other undo be read
+ * meanwhile.
+ */
 void
 zheap_tenants_begin(ZHeapTenants *tenants, Buffer buffer)
 {

@@ -118,6 +118,8 @@ zheap_reading_start(ZHeapReading *reading, Buffer buffer, OffsetNumber offset)
 {
 	const char *row = zheap_get_row(buffer, offset, &reading->length);
 
+	Assert(PageIsLockedByMe(buffer));
+
 	if (row == NULL || ZHeapRowIsWithdrawn(row))
 		return false;
 

@@ -20,6 +20,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+/* The view's memory comes from the current context. */
 void
 zheap_view_init(ZHeapView *view)
 {
@@ -265,6 +266,8 @@ zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 	const PageHeaderData *header = (PageHeader) page;
 	int			start;
 	bool		unseen;
+
+	Assert(PageIsLockedByMe(buffer));
 
 	zheap_check_page(buffer);
 	view->nrows = view->nabsent = 0;

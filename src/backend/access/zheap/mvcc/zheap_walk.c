@@ -65,6 +65,10 @@ sees_foreign(const ZHeapVision *vision, FullTransactionId xid, UndoXidStatus sta
 		(status == UNDO_XID_COMMITTED && sees_committed(vision, xid));
 }
 
+/*
+ * If so, all behind the link is seen too (invariant 1).  That is never said of the
+ * shared chain.
+ */
 bool
 zheap_link_is_seen(const ZHeapVision *vision, int slot, ZHeapLink link)
 {
@@ -81,6 +85,10 @@ void
 zheap_walk_begin(ZHeapWalk *walk, Buffer buffer, const ZHeapVision *vision,
 				 OffsetNumber first, OffsetNumber last, ZHeapLink *origins)
 {
+	/* Invariant 4 */
+	Assert(PageIsLockedByMe(buffer));
+	Assert(last <= ZHEAP_MAX_OFFSET);
+
 	memset(walk, 0, offsetof(ZHeapWalk, chains));
 	walk->buffer = buffer;
 	walk->vision = vision;
@@ -91,9 +99,12 @@ zheap_walk_begin(ZHeapWalk *walk, Buffer buffer, const ZHeapVision *vision,
 		memset(&walk->waits_for[first], ZHEAP_NO_SLOT, last - first + 1);
 }
 
+/* This must come before the page is unlocked, or other undo is read. */
 void
 zheap_walk_end(ZHeapWalk *walk)
 {
+	Assert(PageIsLockedByMe(walk->buffer));
+
 	UndoReaderRelease(&walk->reader);
 }
 

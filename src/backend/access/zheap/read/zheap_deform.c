@@ -128,6 +128,7 @@ deform(TupleTableSlot *slot, int natts, const char *nulls)
 	slot->tts_nvalid = natts;
 }
 
+/* The getsomeattrs of our slots.  It goes on from where the last call ended. */
 void
 zheap_slot_deform(TupleTableSlot *slot, int natts)
 {

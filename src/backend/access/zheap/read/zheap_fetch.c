@@ -122,6 +122,8 @@ zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
 	bool		found;
 	bool		visible;
 
+	Assert(BufferGetBlockNumber(buffer) == ItemPointerGetBlockNumberNoCheck(tid));
+
 	if (snapshot->snapshot_type == SNAPSHOT_DIRTY)
 	{
 		snapshot->xmin = snapshot->xmax = InvalidTransactionId;
@@ -170,6 +172,7 @@ zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid)
 									 ItemPointerGetOffsetNumber(tid)));
 }
 
+/* The TID's page: pinned, locked in shared mode, and checked. */
 Buffer
 zheap_share_page(Relation rel, const ItemPointerData *tid)
 {

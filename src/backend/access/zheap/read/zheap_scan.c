@@ -123,6 +123,7 @@ begin_stream(ZHeapScan scan)
 	return NULL;
 }
 
+/* Only a scan under an MVCC snapshot copies whole pages; others fetch row by row. */
 TableScanDesc
 zheap_scan_begin(Relation rel, Snapshot snapshot, int nkeys, ScanKey keys,
 				 ParallelTableScanDesc parallel, uint32 flags)

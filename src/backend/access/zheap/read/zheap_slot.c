@@ -255,6 +255,7 @@ zheap_slot_call_in(TupleTableSlot **loan)
 		tts_zheap_materialize(*loan);
 }
 
+/* Make this the one slot that "loan" points to. */
 void
 zheap_slot_borrow_from(TupleTableSlot *slot, TupleTableSlot **loan)
 {

@@ -142,6 +142,8 @@ zheap_claim_judge(ZHeapClaim *claim, LockTupleMode mode, TM_FailureData *tmfd)
 {
 	const ZHeapReading *reading = &claim->reading;
 
+	Assert(claim->edit.locked);
+
 	if (!claim->found || reading->deleted)
 	{
 		TM_Result	result = zheap_claim_report_gone(claim, tmfd);
@@ -186,6 +188,8 @@ zheap_claim_queue(ZHeapClaim *claim, LockTupleMode mode, LockWaitPolicy policy)
 	ItemPointerData version;
 	bool		has_queue;
 
+	Assert(claim->edit.locked);
+
 	if (claim->held >= 0 || zheap_version_is_mine(examined, &claim->tid))
 	{
 		zheap_edit_unlock(&claim->edit);
@@ -229,6 +233,7 @@ bool
 zheap_claim_wait(ZHeapClaim *claim, LockWaitPolicy policy)
 {
 	zheap_edit_unlock(&claim->edit);
+	Assert(NoPageIsLockedByMe());
 	list_sort(claim->blockers, compare_xids);
 
 	foreach_xid(xid, claim->blockers)
@@ -251,6 +256,8 @@ zheap_claim_lock(ZHeapClaim *claim, LockTupleMode mode, CommandId cid)
 		.offset = ItemPointerGetOffsetNumber(&claim->tid)
 	};
 
+	Assert(claim->edit.locked && claim->found && claim->blockers == NIL);
+
 	if (claim->held >= (int) mode)
 		return;
 	zheap_edit_begin(&claim->edit, cid, 0);
@@ -258,6 +265,7 @@ zheap_claim_lock(ZHeapClaim *claim, LockTupleMode mode, CommandId cid)
 	zheap_edit_commit(&claim->edit);
 }
 
+/* Unlock the page too.  The claim can then be examined again. */
 void
 zheap_claim_leave_queue(ZHeapClaim *claim)
 {
@@ -270,6 +278,7 @@ zheap_claim_leave_queue(ZHeapClaim *claim)
 	claim->queued = false;
 }
 
+/* Release everything.  Locks that the claim has recorded stay. */
 void
 zheap_claim_end(ZHeapClaim *claim)
 {

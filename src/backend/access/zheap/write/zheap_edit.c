@@ -36,6 +36,7 @@ zheap_edit_open(ZHeapEdit *edit, Relation rel, bool may_need_undo)
 	edit->may_need_undo = may_need_undo;
 }
 
+/* Go to a page without locking it.  The pin on any other is dropped. */
 void
 zheap_edit_pin(ZHeapEdit *edit, BlockNumber block, BufferAccessStrategy strategy)
 {
@@ -49,9 +50,15 @@ zheap_edit_pin(ZHeapEdit *edit, BlockNumber block, BufferAccessStrategy strategy
 	edit->block = block;
 }
 
+/*
+ * Lock a page exclusively, and check it.  No other may be locked, so table pages
+ * cannot deadlock.
+ */
 void
 zheap_edit_lock(ZHeapEdit *edit, BlockNumber block)
 {
+	Assert(NoPageIsLockedByMe());
+
 	zheap_edit_pin(edit, block, NULL);
 	if (edit->may_need_undo)
 		UndoMakeRoom(edit->rel);
@@ -60,6 +67,7 @@ zheap_edit_lock(ZHeapEdit *edit, BlockNumber block)
 	zheap_check_page(edit->buffer);
 }
 
+/* Keep the pin.  Entries that have not been committed are lost. */
 void
 zheap_edit_unlock(ZHeapEdit *edit)
 {
@@ -68,6 +76,7 @@ zheap_edit_unlock(ZHeapEdit *edit)
 	edit->locked = false;
 }
 
+/* Drop the lock and the pin.  The edit can be used again. */
 void
 zheap_edit_close(ZHeapEdit *edit)
 {
@@ -90,6 +99,10 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 	record->previous = edit->place.slot > ZHeapPageGetLastSlot(edit->page) ? empty :
 		*ZHeapPageGetLink(edit->page, edit->place.slot);
 	record->sequence = zheap_next_sequence(edit->page);
+	/* Invariant 8 */
+	Assert(edit->place.slot == ZHEAP_SHARED_SLOT || record->depth > 1 ||
+		   FullTransactionIdPrecedes(record->previous.xid, record->undo.xid));
+
 	if (edit->in_run)
 		record->undo.flags |= ZHEAP_RECORD_RUN;
 	if (RelationIsPermanent(edit->rel) && !RelationNeedsWAL(edit->rel))
@@ -162,6 +175,10 @@ pin_map(const ZHeapEdit *edit)
 	return map;
 }
 
+/*
+ * Make the change, of at least one entry.  All that can fail comes before the critical
+ * section.  The page stays locked, but its rows may have moved.
+ */
 void
 zheap_edit_commit(ZHeapEdit *edit)
 {
@@ -181,6 +198,9 @@ zheap_edit_commit(ZHeapEdit *edit)
 		.rows = edit->new_bytes,
 		.rows_size = edit->rows_size
 	};
+
+	Assert(edit->locked && record->entries_size > 0);
+	Assert(edit->room >= 0);
 
 	if (edit->place.slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
 		zheap_check_page_items(edit->buffer);
@@ -236,23 +256,25 @@ zheap_edit_commit(ZHeapEdit *edit)
 
 /* Confirm or withdraw a row that we have inserted.  Its undo stays as it is. */
 void
-zheap_edit_settle(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
+zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 {
-	xl_zheap_settle xlrec = {offset, withdrawn};
+	xl_zheap_confirm xlrec = {offset, withdrawn};
 	int			length;
+
+	Assert(edit->locked);
 
 	if (zheap_get_row(edit->buffer, offset, &length) == NULL)
 		zheap_report_bad_row(edit->buffer, offset);
 
 	START_CRIT_SECTION();
-	zheap_apply_settle(edit->page, offset, withdrawn, GetCurrentTransactionIdIfAny());
+	zheap_apply_confirm(edit->page, offset, withdrawn, GetCurrentTransactionIdIfAny());
 	MarkBufferDirty(edit->buffer);
 	if (RelationNeedsWAL(edit->rel))
 	{
 		XLogBeginInsert();
-		XLogRegisterData(&xlrec, SizeOfZHeapSettle);
+		XLogRegisterData(&xlrec, SizeOfZHeapConfirm);
 		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer, REGBUF_STANDARD);
-		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_SETTLE));
+		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CONFIRM));
 	}
 	END_CRIT_SECTION();
 }

@@ -69,6 +69,8 @@ zheap_form_toasted(Relation rel, const Datum *values, const bool *isnull,
 	bool		stored_isnull[MaxHeapAttributeNumber];
 	int			length;
 
+	Assert(NoPageIsLockedByMe());
+
 	if (HeapTupleHasExternal(plain) || plain->t_len > TOAST_TUPLE_THRESHOLD ||
 		(replaced != NULL && HeapTupleHasExternal(replaced)))
 		toasted = heap_toast_insert_or_update(rel, plain, replaced, options);

@@ -108,7 +108,7 @@ zheap_withdraw_row(Relation rel, const ItemPointerData *tid)
 
 	zheap_edit_open(&edit, rel, false);
 	zheap_edit_lock(&edit, ItemPointerGetBlockNumber(tid));
-	zheap_edit_settle(&edit, ItemPointerGetOffsetNumber(tid), true);
+	zheap_edit_confirm(&edit, ItemPointerGetOffsetNumber(tid), true);
 	zheap_edit_close(&edit);
 }
 
@@ -175,6 +175,7 @@ zheap_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId cid, int option
 	insert_slot(rel, slot, &how);
 }
 
+/* The token is kept in the undo record, where a dirty snapshot finds it. */
 void
 zheap_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId cid,
 							   int options, BulkInsertState bistate, uint32 token)
@@ -184,6 +185,10 @@ zheap_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId cid
 	insert_slot(rel, slot, &how);
 }
 
+/*
+ * A row that failed is withdrawn at once, so that nobody waits for our transaction
+ * over it.
+ */
 void
 zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token,
 								 bool succeeded)
@@ -194,7 +199,7 @@ zheap_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 toke
 
 	zheap_edit_open(&edit, rel, false);
 	zheap_edit_lock(&edit, ItemPointerGetBlockNumber(&slot->tts_tid));
-	zheap_edit_settle(&edit, offset, !succeeded);
+	zheap_edit_confirm(&edit, offset, !succeeded);
 	if (!succeeded)
 	{
 		int			length;
@@ -242,6 +247,7 @@ mark_pages_visible(Relation rel, const ZHeapNewRow *rows, int nrows)
 		ReleaseBuffer(map);
 }
 
+/* All rows are formed first, as TOAST cannot be written with a page locked. */
 void
 zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid,
 				   int options, BulkInsertState bistate)

@@ -83,6 +83,8 @@ zheap_log_logical(Relation rel, ZHeapLogicalAction action, HeapTuple old_tuple,
 	HeapTuple	new_tuple = new_row ? zheap_row_to_heap(rel, NULL, new_row, new_length) : NULL;
 	xl_zheap_logical xlrec = {.locator = rel->rd_locator,.action = action};
 
+	Assert(NoPageIsLockedByMe());
+
 	(void) GetCurrentTransactionId();
 
 	XLogBeginInsert();

@@ -47,9 +47,9 @@ all_rows_exist_for_all(Buffer buffer, const ZHeapVision *removable,
 }
 
 /*
- * Set the page's bits in the visibility map, if each of its rows exists for
- * every snapshot.  Updates in place do not matter (invariant 7).  Returns
- * whether they are set now.
+ * Set the page's bits in the visibility map, if each of its rows exists for every
+ * snapshot.  Updates in place do not matter (invariant 7).  Returns whether they are
+ * set now.  The page is locked exclusively, and "map" pinned.
  */
 bool
 zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *removable)
@@ -57,6 +57,9 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 	Page		page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	xl_zheap_visible xlrec;
+
+	Assert(BufferIsExclusiveLocked(buffer));
+	Assert(visibilitymap_pin_ok(block, map));
 
 	if (PageIsAllVisible(page) && VM_ALL_VISIBLE(rel, block, &map))
 		return true;

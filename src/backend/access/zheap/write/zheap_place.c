@@ -141,6 +141,13 @@ find_oldest_slot(const PageData *page, uint64 tried)
 	return oldest;
 }
 
+static inline bool
+has_committed(const ZHeapLink *link)
+{
+	return UndoIsFrozen(link->xid, link->address) ||
+		UndoGetXidStatus(link->xid, link->address) <= UNDO_XID_COMMITTED;
+}
+
 /*
  * The oldest occupant's rows are the likeliest to need no walk afterwards.  One
  * with a higher xid than ours will not do (invariant 8).
@@ -183,6 +190,8 @@ zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer, CommandId cid
 	Page		page = BufferGetPage(buffer);
 	int			slot = find_own_slot(page);
 
+	Assert(BufferIsExclusiveLocked(buffer));
+
 	if (slot == ZHEAP_NO_SLOT && UndoSubxactAborted &&
 		zheap_revert_page(rel, buffer, false))
 		slot = find_own_slot(page);
@@ -202,7 +211,11 @@ zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer, CommandId cid
 	}
 
 	if (slot != ZHEAP_NO_SLOT)
+	{
+		/* Invariants 1 and 2 */
+		Assert(slot > ZHeapPageGetLastSlot(page) || has_committed(ZHeapPageGetLink(page, slot)));
 		place_in_slot(place, buffer, slot);
+	}
 	else
 	{
 		zheap_choose_passive_place(place, rel, buffer, false);

@@ -52,9 +52,9 @@ is_live_with_slack(const char *row)
  * newest that the choice relies on.
  */
 static int
-plan_settled_rows(PrunePlan *plan, Buffer buffer, const ZHeapVision *vision,
-				  RowFilter filter, TransactionId *oldest_kept,
-				  FullTransactionId *newest_seen)
+plan_seen_rows(PrunePlan *plan, Buffer buffer, const ZHeapVision *vision,
+			   RowFilter filter, TransactionId *oldest_kept,
+			   FullTransactionId *newest_seen)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
 	OffsetNumber *chosen = plan->offsets + plan->noffsets;
@@ -109,9 +109,9 @@ static void
 plan_deleted_rows(PrunePlan *plan, Buffer buffer, const ZHeapVision *removable)
 {
 	plan->xlrec.prune_xid = InvalidTransactionId;
-	plan->xlrec.ndead = plan_settled_rows(plan, buffer, removable, is_deleted,
-										  &plan->xlrec.prune_xid,
-										  &plan->xlrec.conflict_xid);
+	plan->xlrec.ndead = plan_seen_rows(plan, buffer, removable, is_deleted,
+									   &plan->xlrec.prune_xid,
+									   &plan->xlrec.conflict_xid);
 }
 
 /* Old snapshots rebuild rows elsewhere; only a rollback needs the slack. */
@@ -121,8 +121,8 @@ plan_slack(PrunePlan *plan, Buffer buffer)
 	ZHeapVision committed = zheap_latest_vision(FirstCommandId);
 
 	if (ZHeapPageGetMeta(BufferGetPage(buffer))->flags & ZHEAP_PAGE_HAS_SLACK)
-		plan->xlrec.ntrimmed = plan_settled_rows(plan, buffer, &committed,
-												 is_live_with_slack, NULL, NULL);
+		plan->xlrec.ntrimmed = plan_seen_rows(plan, buffer, &committed,
+											  is_live_with_slack, NULL, NULL);
 }
 
 /* A lock on a row that has gone must not pass to its successor (invariant 5). */
@@ -168,6 +168,7 @@ carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 	if (plan->noffsets == 0 &&
 		plan->xlrec.prune_xid == ((PageHeader) page)->pd_prune_xid)
 		return;
+	Assert(BufferIsExclusiveLocked(buffer));
 	zheap_check_page_items(buffer);
 
 	START_CRIT_SECTION();

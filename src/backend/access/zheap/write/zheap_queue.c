@@ -132,6 +132,7 @@ zheap_choose_queue(Relation rel, const ItemPointerData *tid, ZHeapLink origin,
 	return true;
 }
 
+/* Give up our number.  This needs no lock. */
 void
 zheap_forget_queue(void)
 {

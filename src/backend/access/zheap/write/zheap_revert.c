@@ -86,6 +86,9 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 	if (!zheap_apply_revert(result.data, slot, xlrec.link, record->entries,
 							record->entries_size))
 		zheap_report_bad_record(address);
+	/* Invariant 3 */
+	Assert(((PageHeader) result.data)->pd_upper == ((PageHeader) page)->pd_upper);
+
 	/* The mark is proof for when the block has been truncated away. */
 	if (is_of_this_file(record, reverter->buffer))
 		undo_buffer = UndoLockRecord(address);
@@ -232,9 +235,13 @@ zheap_revert_page(Relation rel, Buffer buffer, bool ended_only)
 {
 	Reverter	reverter = {.rel = rel,.buffer = buffer,.ended_only = ended_only};
 
+	Assert(BufferIsExclusiveLocked(buffer));
+	Assert(ended_only || !UndoIsStandIn(rel) || RelationUsesLocalBuffers(rel));
+
 	return revert_chains(&reverter);
 }
 
+/* Would zheap_revert_page() find anything?  A shared lock is enough. */
 bool
 zheap_page_has_aborted(Buffer buffer)
 {

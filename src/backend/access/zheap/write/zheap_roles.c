@@ -49,6 +49,8 @@ zheap_get_roles(Relation rel)
 	ZHeapRoles *roles;
 	uint64		invalidations;
 
+	Assert(NoPageIsLockedByMe());
+
 	if (likely(rel->rd_amcache != NULL))
 		return rel->rd_amcache;
 

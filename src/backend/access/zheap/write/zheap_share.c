@@ -155,6 +155,9 @@ zheap_survey_shared(ZHeapPlace *place, Relation rel, Buffer buffer)
 	SharedSurvey survey;
 	int64		size = 0;
 
+	Assert(BufferIsExclusiveLocked(buffer));
+	Assert(place->slot == ZHEAP_SHARED_SLOT);
+
 	/*
 	 * A roster does not tell whether an aborted change has been reverted
 	 * since. See to it that it has.  That fails only for a transaction in

@@ -58,7 +58,7 @@ passes_crosscheck(ZHeapClaim *claim, Snapshot crosscheck, TM_FailureData *tmfd)
 
 /* Judge an examined claim.  Returns false, having waited, to have it retried. */
 static bool
-settle_claim(ZHeapClaim *claim, LockTupleMode mode, Snapshot crosscheck, bool wait,
+decide_claim(ZHeapClaim *claim, LockTupleMode mode, Snapshot crosscheck, bool wait,
 			 TM_FailureData *tmfd, TM_Result *result)
 {
 	*result = zheap_claim_judge(claim, mode, tmfd);
@@ -121,6 +121,7 @@ add_removal(ZHeapClaim *claim, LockTupleMode mode, const ItemPointerData *new_ti
 	zheap_edit_add(&claim->edit, &entry);
 }
 
+/* The snapshot picks the version; see TABLE_AM_UPDATES_IN_PLACE. */
 TM_Result
 zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 				   Snapshot crosscheck, bool wait, TM_FailureData *tmfd,
@@ -140,7 +141,7 @@ zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsh
 	zheap_claim_begin(&claim, rel, tid, snapshot, cid, XLTW_Delete);
 	do
 		zheap_claim_examine(&claim);
-	while (!settle_claim(&claim, LockTupleExclusive, crosscheck, wait, tmfd, &result));
+	while (!decide_claim(&claim, LockTupleExclusive, crosscheck, wait, tmfd, &result));
 
 	if (result == TM_Ok)
 	{
@@ -376,6 +377,10 @@ finish_update(Update *update, bool moved)
 	return update->changed & ZHEAP_ROLE_SUMMARIZED ? TU_Summarizing : TU_None;
 }
 
+/*
+ * The snapshot picks the version.  Each wait, and each step that needs the page
+ * unlocked, is followed by a new look at the row.
+ */
 TM_Result
 zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
 							Snapshot snapshot, Snapshot crosscheck, bool wait,
@@ -409,7 +414,7 @@ zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 		examine_update(&update);
 		if (!update.toasted)
 			was_locked = update.claim.held >= 0;
-	} while (!settle_claim(&update.claim, update.mode, crosscheck, wait, tmfd, &result) ||
+	} while (!decide_claim(&update.claim, update.mode, crosscheck, wait, tmfd, &result) ||
 			 (result == TM_Ok && !advance_update(&update)));
 
 	moved = ItemPointerIsValid(&update.new_row.tid) &&
