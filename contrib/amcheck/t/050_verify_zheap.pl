@@ -154,12 +154,12 @@ my @cases = (
 	[ 'chain loops', sub { poke(record(1, 32), 'QQ', peek(slot(1), 'Q'), peek(plus(slot(1), 8), 'Q')) }, qr/record is not older/ ],
 	[ 'record sequence', sub { poke(record(1, 48), 'L', 1000) }, qr/record is not older/ ],
 	[ 'record depth', sub { poke(record(1, 56), 'L', 32) }, qr/does not continue the transaction/, $sixteen_updates ],
-	[ 'entry size', sub { poke(record(1, 65), 'C', 100) }, qr/malformed entry/ ],
-	[ 'entry slot', sub { poke(record(1, 64), 'C', 50) }, qr/entry for row 1 names slot 50/ ],
-	[ 'patch beyond the row', sub { poke(record(1, 66), 'C', 100) }, qr/^1\|\|invalid undo in block .* malformed/ ],
-	[ 'patch of a length', sub { poke(record(1, 66), 'CCC', 7, 3, 0x70) }, qr/^1\|1\|value .* beyond the older version/ ],
-	[ 'summary link', sub { flip(record(1, 62 + peek(record(1, 60), 'S')), 'Q', 1) }, qr/does not link past/, $sixteen_updates ],
-	[ 'summary bitmap', sub { poke(record(1, 78 + peek(record(1, 60), 'S')), 'C', 0) }, qr/row 1 is missing from the summary/, $sixteen_updates ]);
+	[ 'entry size', sub { poke(record(1, 67), 'C', 100) }, qr/malformed entry/ ],
+	[ 'entry slot', sub { poke(record(1, 66), 'C', 50) }, qr/entry for row 1 names slot 50/ ],
+	[ 'patch beyond the row', sub { poke(record(1, 68), 'C', 100) }, qr/^1\|\|invalid undo in block .* malformed/ ],
+	[ 'patch of a length', sub { poke(record(1, 68), 'CCC', 7, 3, 0x70) }, qr/^1\|1\|value .* beyond the older version/ ],
+	[ 'summary link', sub { flip(record(1, 64 + peek(record(1, 62), 'S')), 'Q', 1) }, qr/does not link past/, $sixteen_updates ],
+	[ 'summary bitmap', sub { poke(record(1, 85 + peek(record(1, 62), 'S')), 'C', 0) }, qr/row 1 is missing from the summary/, $sixteen_updates ]);
 #>>>
 
 # The prepared transaction is older than all undo, and so keeps it.

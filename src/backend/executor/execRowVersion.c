@@ -21,6 +21,7 @@
 #include "access/sysattr.h"
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type_d.h"
 #include "executor/execRowVersion.h"
 #include "executor/executor.h"
 #include "parser/parse_relation.h"
@@ -133,15 +134,39 @@ shift_offsets(const List *slots, int distance)
 		slot->tts_tid.ip_posid += distance;
 }
 
-static bool
-statement_reads_ctid(const EState *estate)
+/* Give the result's columns of type tid the true values.  The slots have theirs again. */
+static void
+unshift_copies(TupleTableSlot *result, const List *slots)
 {
-	foreach_node(RTEPermissionInfo, permissions, estate->es_rteperminfos)
+	slot_getallattrs(result);
+	for (int i = 0; i < result->tts_nvalid; i++)
 	{
-		if (reads_column(permissions, SelfItemPointerAttributeNumber))
-			return true;
+		ItemPointer tid = (ItemPointer) DatumGetPointer(result->tts_values[i]);
+
+		if (result->tts_isnull[i] || TupleDescAttr(result->tts_tupleDescriptor, i)->atttypid != TIDOID)
+			continue;
+		foreach_ptr(TupleTableSlot, slot, slots)
+		{
+			if (ItemPointerGetBlockNumberNoCheck(tid) == ItemPointerGetBlockNumber(&slot->tts_tid) &&
+				tid->ip_posid == slot->tts_tid.ip_posid + MaxOffsetNumber)
+				tid->ip_posid -= MaxOffsetNumber;
+		}
 	}
-	return false;
+}
+
+/*
+ * Does a SELECT read ctid in only one place?  It then has no scanned TID to compare
+ * that with, and probably wants to show it, in whatever form.
+ */
+static bool
+only_shows_ctid(const EState *estate)
+{
+	int			count = 0;
+
+	foreach_node(RTEPermissionInfo, permissions, estate->es_rteperminfos)
+		count += reads_column(permissions, SelfItemPointerAttributeNumber);
+	return count == 1 && estate->es_plannedstmt->commandType == CMD_SELECT &&
+		!estate->es_plannedstmt->hasModifyingCTE;
 }
 
 /*
@@ -149,8 +174,7 @@ statement_reads_ctid(const EState *estate)
  * rows that are newer than those scanned.
  *
  * A condition that picked a version by its ctid must not pass for the next one.
- * So the test is made with offsets that no row has, on the same pages.  If the
- * result could show them, it is then computed again.
+ * So the test is made with offsets that no row has, on the same pages.
  */
 TupleTableSlot *
 EvalPlanQualRecheck(EPQState *epqstate, const Bitmapset *updated)
@@ -164,11 +188,13 @@ EvalPlanQualRecheck(EPQState *epqstate, const Bitmapset *updated)
 	shift_offsets(in_place, MaxOffsetNumber);
 	result = EvalPlanQualNext(epqstate);
 	shift_offsets(in_place, -MaxOffsetNumber);
+	if (!TupIsNull(result) && only_shows_ctid(epqstate->parentestate))
+	{
+		EvalPlanQualBegin(epqstate);
+		result = EvalPlanQualNext(epqstate);
+	}
+	else if (!TupIsNull(result))
+		unshift_copies(result, in_place);
 	list_free(in_place);
-
-	if (TupIsNull(result) || !statement_reads_ctid(epqstate->parentestate))
-		return result;
-
-	EvalPlanQualBegin(epqstate);
-	return EvalPlanQualNext(epqstate);
+	return result;
 }

@@ -46,6 +46,7 @@ tests += {
       't/034_discarded_segments.pl',
       't/035_released.pl',
       't/036_io_statistics.pl',
+      't/037_ledger.pl',
     ],
   },
 }

@@ -98,10 +98,7 @@ init_meta_block(Page page, BlockNumber block)
 	if (block == 0)
 		UndoFormatMetaPage(page, &meta);
 	else
-	{
-		UndoInitPage(page);
-		((PageHeader) page)->pd_lower += sizeof(UndoLedgerData);
-	}
+		UndoFormatLedgerPage(page);
 	PageSetChecksumInplace(page, block);
 }
 

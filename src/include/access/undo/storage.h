@@ -69,6 +69,7 @@ UndoNumberAfter(uint64 number)
 }
 
 /* undo_ledger.c */
+extern void UndoFormatLedgerPage(Page page);
 extern void UndoLedgerEnter(UndoSegment segment);
 extern void UndoLedgerStrike(UndoSegment segment);
 extern void UndoLedgerSync(void);

@@ -123,6 +123,8 @@ typedef struct ZHeapTenant
 	UndoAddress address;		/* of the record that tells of them */
 	uint32		distance;		/* to the oldest of them; the head's is 1 */
 	bool		from_roster;
+	bool		is_family;		/* "xid" is a top level, whose parts may have
+								 * aborted */
 	bool		changes;		/* rows; or else "locks" has the entries */
 	ZHeapEntries locks;			/* lasts until the next tenant is read */
 } ZHeapTenant;

@@ -193,6 +193,7 @@ typedef struct ZHeapHistory
 	List	   *versions;		/* newest first; NIL if nobody can see any */
 	bool		removed;
 	ZHeapStep	removal;
+	ZHeapLink	origin;			/* of the oldest version, as in ZHeapVersion */
 	FullTransactionId newest_seen;	/* whoever sees this needs no other
 									 * version */
 } ZHeapHistory;

@@ -278,6 +278,8 @@ typedef struct ZHeapRosterItem
 	FullTransactionId xid;
 	TransactionId top_xid;
 	uint32		distance;		/* to the oldest record meant; 1 is the next */
+	uint8		is_family;		/* stands for changes by any of top_xid's
+								 * subtransactions */
 	uint16		locks_size;		/* 0 if the records change rows */
 } ZHeapRosterItem;
 

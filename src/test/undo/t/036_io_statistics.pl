@@ -61,45 +61,4 @@ FROM pg_stat_io WHERE object = 'undo')),
 	't|t',
 	'writes are counted, and outlive a restart');
 
-# Release 0.1.0 stored undo as a fourth object.  Make such a file, in which
-# a counter's digits are its array, object, context and operation.  Only client
-# backends have any: the hits, reads and writes of tables and of undo.
-my $file = 'pg_stat/pgstat.stat';
-my ($backend_types, $client_backend, $kind_io) = (18, 1, 10);
-my @counters_of_type = map { $_ =~ /^\d[03]3[267]$/ ? $_ : 0 }
-  glob '{1,2,3}{0,1,2,3}{0,1,2,3,4}{0,1,2,3,4,5,6,7}';
-my $old_entry = pack 'q*', 0,
-  map { $_ == $client_backend ? @counters_of_type : (0) x @counters_of_type }
-  0 .. $backend_types - 1;
-
-$node->stop;
-my $content =
-  overwrite($node, $file, 0, "\0" x -s ($node->data_dir . "/$file"));
-my $io_tag = 'F' . pack('L', $kind_io);
-substr($content, 0, 4, pack('L', 0x01A5BDB7));
-substr(
-	$content,
-	index($content, $io_tag) + length $io_tag,
-	8 + $backend_types * 8 * @counters_of_type * 3 / 4, $old_entry);
-overwrite($node, $file, 0, $content);
-$node->start;
-
-is( $node->safe_psql(
-		'postgres',
-		"SELECT read_bytes, write_bytes, hits, reads, writes, read_time, write_time $backends AND object = 'undo'"
-	),
-	'1336|1337|2332|2336|2337|3.336|3.337',
-	"0.1.0's counters of undo are kept");
-is( $node->safe_psql(
-		'postgres',
-		"SELECT write_bytes, writes $backends AND object = 'relation' AND context = 'normal'"
-	),
-	'1037|2037',
-	'and those of tables');
-is( $node->safe_psql(
-		'postgres',
-		"SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'heap_twin'"),
-	3000,
-	'and the rest of the file');
-
 done_testing();

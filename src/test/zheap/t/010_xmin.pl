@@ -139,6 +139,13 @@ for my $write ('INSERT INTO t SELECT g, 0 FROM generate_series(1, 100) g', 'UPDA
 
 $token = sql("BEGIN; CREATE TABLE frozen (n int); COPY frozen FROM PROGRAM 'echo 1' (FREEZE); SELECT pg_current_xact_id(); COMMIT");
 is(sql('SELECT xmin FROM frozen'), $token, 'COPY FREEZE');
+sql('CREATE TABLE rewritten AS SELECT 100 AS v');
+wait_for_discard();
+sql('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$node->safe_psql('postgres', 'UPDATE rewritten SET v = 200; VACUUM FULL rewritten');
+$token = sql('SELECT xmin FROM rewritten WHERE v = 100; COMMIT');
+wait_for_discard();
+is(sql("SELECT count(*) FROM rewritten WHERE xmin = '$token'"), 0, "a rewrite's old and new versions differ");
 $reader->quit;
 
 done_testing();

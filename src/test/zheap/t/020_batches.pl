@@ -61,6 +61,7 @@ foreach my $sql (
 	"UPDATE TBL SET pad = 'y' WHERE id % 3 = 0",
 	'DELETE FROM TBL WHERE id % 4 = 1')
 {
+	$node->safe_psql('postgres', 'VACUUM (DISABLE_PAGE_SKIPPING)');
 	my ($paged, $single) = map { wal_records($sql, $_) } @tables;
 
 	cmp_ok($paged * 10, '<', $single, "goes a page at a time: $sql");

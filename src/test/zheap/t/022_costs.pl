@@ -41,7 +41,7 @@ sub undo_pins
 	my $pins = sub { $main->query_safe('SELECT pg_stat_force_next_flush()'); $main->query_safe($count) };
 	my $before = $pins->();
 
-	$main->query_safe($sql);
+	ref $sql ? $sql->() : $main->query_safe($sql);
 	return $pins->() - $before;
 }
 
@@ -55,7 +55,7 @@ $main->query_safe(transactions(20000, 'UPDATE t SET v = v + 1 WHERE id = 1 + i %
 my $as_old = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '$snapshot'";
 cmp_ok(undo_pins("$as_old; SELECT v FROM t WHERE id = 100; COMMIT"), '<', 25, "an old snapshot reads a hot row's neighbor");
 cmp_ok(undo_pins('SELECT xmin FROM t WHERE id = 100'), '<', 25, 'and anyone its xmin');
-is($old->query_safe('SELECT sum(v) FROM t'), 0, 'the old snapshot is right');
+is($old->query_safe('SAVEPOINT unlock; SELECT sum(v) FROM t; ROLLBACK TO unlock'), 0, 'the old snapshot is right');
 
 $main->query_safe('VACUUM FULL t');
 cmp_ok(undo_pins('SELECT v FROM t WHERE id = 100'), '<=', 1, "a new snapshot does not read a rewrite's history");
@@ -105,6 +105,30 @@ $main->query_safe(
 SAVEPOINT s; CALL count_up(200); SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO s;
 SELECT setval('fired', 9100); CALL count_up(300); COMMIT});
 is($main->query_safe('SELECT n, last_value FROM counter, fired'), '9400|9400', 'and see the right rows');
+
+# A newer transaction has had each slot of a full page, so an older one gets none.
+sub in_shared_chain
+{
+	my ($table, $sql) = @_;
+
+	$main->query_safe('BEGIN; SELECT pg_current_xact_id()');
+	$node->safe_psql('postgres', transactions(5, "UPDATE $table SET n = n WHERE n = -1"));
+	$main->query_safe("$sql; COMMIT");
+	return;
+}
+
+$main->query_safe(
+	q{CREATE TABLE crowded (n int, pad text) WITH (transaction_slots = 1);
+INSERT INTO crowded VALUES (0, NULL); INSERT INTO crowded SELECT -g FROM generate_series(1, 2000) g;
+CREATE INDEX ON crowded (n);
+CREATE PROCEDURE try_often(times int) LANGUAGE plpgsql AS
+$$ BEGIN FOR i IN 1 .. times LOOP
+	BEGIN UPDATE crowded SET pad = NULL WHERE n = 0; EXCEPTION WHEN others THEN END;
+END LOOP; END $$;
+CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON crowded INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION nothing()});
+($few, $many) = map { my $times = $_; undo_pins(sub { in_shared_chain('crowded', "CALL try_often($times)") }) } 500, 4000;
+cmp_ok($many, '<', 12 * $few, 'so do subtransactions and triggers in the shared chain');
 
 $old->quit;
 ok($node->poll_query_until('postgres', 'SELECT segments = 0 FROM pg_stat_undo'), 'all is rolled back in the end');

@@ -124,6 +124,18 @@ set_number(UndoLedgerData *ledger, uint64 number, bool present)
 	ledger->crc = crc_of(ledger);
 }
 
+/* A page that serves no range yet, and so says of no segment that it is struck off. */
+void
+UndoFormatLedgerPage(Page page)
+{
+	UndoLedgerData *ledger = (UndoLedgerData *) (page + UNDO_PAGE_START);
+
+	UndoInitPage(page);
+	((PageHeader) page)->pd_lower += sizeof(UndoLedgerData);
+	ledger->first_number = UINT64CONST(2) << UNDO_NUMBER_BITS;
+	ledger->crc = crc_of(ledger);
+}
+
 /*
  * Enter a new segment, and give it the first page that a scan will expect.  Its file
  * must exist.

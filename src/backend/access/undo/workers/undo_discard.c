@@ -149,6 +149,16 @@ report_obstacles(UndoSegment damaged, const UndoHorizons *horizons,
 	UndoFinishRound(&obstacles);
 }
 
+/*
+ * Can no page name an xid that is not frozen?  A copied database may, even when its
+ * template's undo has gone, for as long as it lags (invariant C).
+ */
+static bool
+is_dormant(const UndoMetaData *meta)
+{
+	return UndoPoolCount() == 0 && meta->horizons.nlaggards == 0;
+}
+
 /* Between rounds: find what has aborted since, and leave all else alone. */
 void
 UndoFindRollbacks(void)
@@ -181,7 +191,7 @@ UndoDiscardRound(void)
 	 * past.
 	 */
 	UndoGetMeta(&meta);
-	if (UndoPoolCount() == 0 && meta.oldest_number >= meta.next_number && !ignore_damaged_undo)
+	if (is_dormant(&meta) && meta.oldest_number >= meta.next_number && !ignore_damaged_undo)
 	{
 		report_obstacles(0, &meta.horizons, &needed, &kept);
 		return;
@@ -235,7 +245,8 @@ UndoLimitFrozenXid(TransactionId frozenXid)
 	TransactionId oldest;
 	UndoMetaData meta;
 
-	if (UndoPoolCount() == 0)
+	UndoGetMeta(&meta);
+	if (is_dormant(&meta))
 		return frozenXid;
 
 	/* Single-user mode is the last resort, and has no worker to wait for. */

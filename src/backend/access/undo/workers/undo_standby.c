@@ -19,6 +19,7 @@
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -31,6 +32,28 @@ typedef struct KeptSegment
 
 /* In TopMemoryContext, oldest first. */
 static List *kept_segments = NIL;
+
+/*
+ * A crash can leave a file whose entry in the ledger has yet to be replayed again.  It
+ * is as absent from the ledger as a discarded one, but has no first page.
+ */
+static bool
+was_discarded(UndoSegment segment, const UndoMetaData *meta)
+{
+	Buffer		buffer;
+	bool		entered;
+
+	if (UndoSegmentNumber(segment) < meta->oldest_number)
+		return true;
+	if (!UndoLedgerHasStruck(segment) || UndoSegmentBlocks(segment) == 0)
+		return false;
+
+	buffer = UndoReadPage(UndoSegmentStart(segment), RBM_ZERO_ON_ERROR);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	entered = !PageIsNew(BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	return entered && UndoLedgerHasStruck(segment);
+}
 
 /* Bring kept_segments up to date with the files and the ledger. */
 static void
@@ -53,7 +76,7 @@ find_discarded_segments(void)
 			known++;
 		if ((known < list_length(kept_segments) &&
 			 ((KeptSegment *) list_nth(kept_segments, known))->segment == segments[i]) ||
-			!UndoIsDiscarded(segments[i], &meta))
+			!was_discarded(segments[i], &meta))
 			continue;
 
 		context = MemoryContextSwitchTo(TopMemoryContext);

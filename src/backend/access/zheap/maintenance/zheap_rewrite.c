@@ -178,6 +178,19 @@ write_removal(Rewrite *rewrite, const ItemPointerData *tid, const ZHeapStep *ste
 	MemoryContextSwitchTo(context);
 }
 
+/*
+ * The oldest version gets no record, and would show the rewrite's xid, as the newest
+ * will in the end.  Keep what it shows now (invariant 8).
+ */
+static FullTransactionId
+stamp_of_oldest(const ItemPointerData *tid, const ZHeapHistory *history)
+{
+	ZHeapVersion version = {.origin = history->origin};
+
+	zheap_version_resolve(&version, tid);
+	return FullTransactionIdNewer(version.origin.xid, FirstNormalFullTransactionId);
+}
+
 static void
 write_with_past(Rewrite *rewrite, const ItemPointerData *old_tid, ZHeapHistory *history)
 {
@@ -190,6 +203,8 @@ write_with_past(Rewrite *rewrite, const ItemPointerData *old_tid, ZHeapHistory *
 
 		load_version(rewrite, old_tid, version);
 		rewrite->how->stamp = stamp_of(rewrite, version);
+		if (!version->recent && !FullTransactionIdIsValid(rewrite->how->stamp))
+			rewrite->how->stamp = stamp_of_oldest(old_tid, history);
 		version->length = zheap_prepare_insert(rewrite->new_rel, reformed_row(rewrite),
 											   rewrite->how, buffer.data);
 		version->row = memcpy(palloc(version->length), buffer.data, version->length);

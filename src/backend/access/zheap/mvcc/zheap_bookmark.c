@@ -28,6 +28,7 @@
 /* The version that an update of ours made. */
 typedef struct Bookmark
 {
+	FullTransactionId xid;
 	CommandId	cid;
 	int			slot;
 	ZHeapLink	link;			/* to the update's record */
@@ -111,7 +112,7 @@ find_bookmark(const MarkedRowKey *key, CommandId cid)
 	{
 		Bookmark   *bookmark = list_nth(marked->bookmarks, i);
 
-		if (zheap_xid_is_mine(bookmark->link.xid))
+		if (zheap_xid_is_mine(bookmark->xid))
 			return bookmark;
 
 		/* Its subtransaction has aborted. */
@@ -122,20 +123,20 @@ find_bookmark(const MarkedRowKey *key, CommandId cid)
 }
 
 static void
-add_bookmark(const MarkedRowKey *key, const ZHeapWalk *walk, CommandId cid,
+add_bookmark(const MarkedRowKey *key, const ZHeapWalk *walk, const ZHeapStep *step,
 			 const ZHeapReading *reading)
 {
 	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
 	MarkedRow  *marked = enter_marked_row(key);
 	Bookmark   *bookmark = palloc(offsetof(Bookmark, row) + reading->length);
 
-	bookmark->cid = cid;
+	bookmark->xid = step->link.xid;
+	bookmark->cid = step->cid;
 	bookmark->slot = walk->slot;
 	bookmark->link = walk->chains[walk->slot].cursor.link;
 	bookmark->length = reading->length;
 	memcpy(bookmark->row, reading->row, reading->length);
-	marked->bookmarks = list_insert_nth(marked->bookmarks,
-										count_since(marked->bookmarks, cid), bookmark);
+	marked->bookmarks = list_insert_nth(marked->bookmarks, count_since(marked->bookmarks, step->cid), bookmark);
 	MemoryContextSwitchTo(context);
 }
 
@@ -173,7 +174,7 @@ zheap_read_own_past(Relation rel, Buffer buffer, OffsetNumber offset, CommandId 
 		if (++steps > STEPS_PER_BOOKMARK && step.status == UNDO_XID_MINE &&
 			!ZHeapEntryIsInsertion(step.entry.kind) && !ZHeapEntryIsRemoval(step.entry.kind))
 		{
-			add_bookmark(&key, &walk, step.cid, reading);
+			add_bookmark(&key, &walk, &step, reading);
 			steps = 1;
 		}
 		zheap_reading_take_back(reading, &step, scratch);

@@ -48,7 +48,7 @@ zheap_read_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *remova
 
 	memcpy(row.data, stored, length);
 	exists = !ZHeapRowIsDeleted(stored);
-	zheap_walk_begin(&walk, buffer, removable, offset, offset, NULL);
+	zheap_walk_begin(&walk, buffer, removable, offset, offset, &history->origin);
 	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(stored));
 
 	while (zheap_walk_next(&walk, &step))

@@ -56,6 +56,7 @@ next_in_roster(ZHeapTenants *tenants, ZHeapTenant *tenant)
 	tenant->address = tenants->address;
 	tenant->distance = tenants->nrecords + item.distance;
 	tenant->from_roster = true;
+	tenant->is_family = item.is_family != 0;
 	tenant->changes = item.locks_size == 0;
 	tenant->locks = (ZHeapEntries)
 	{
@@ -92,7 +93,7 @@ zheap_tenants_next(ZHeapTenants *tenants, ZHeapTenant *tenant)
 		tenant->top_xid = record->undo.top_xid;
 		tenant->address = tenants->address;
 		tenant->distance = tenants->nrecords;
-		tenant->from_roster = false;
+		tenant->from_roster = tenant->is_family = false;
 		tenant->changes = !(record->undo.flags & UNDO_RECORD_PASSIVE);
 		tenant->locks = zheap_entries_of(record, tenants->address);
 		return true;

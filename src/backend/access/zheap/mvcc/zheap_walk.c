@@ -158,7 +158,7 @@ zheap_walk_add(ZHeapWalk *walk, OffsetNumber offset, int slot)
 void
 zheap_walk_resume(ZHeapWalk *walk, OffsetNumber offset, int slot, ZHeapLink link)
 {
-	Assert(walk->started == 0 && zheap_xid_is_mine(link.xid));
+	Assert(walk->started == 0);
 	start_chain(walk, slot)->cursor.link = link;
 	zheap_walk_add(walk, offset, slot);
 }

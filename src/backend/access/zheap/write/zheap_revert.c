@@ -180,7 +180,7 @@ reach_of_aborted(Reverter *reverter)
 	while (zheap_tenants_next(&tenants, &tenant))
 	{
 		if (tenant.changes && tenant.distance > reach &&
-			has_aborted(reverter, tenant.xid, tenant.address))
+			(tenant.is_family || has_aborted(reverter, tenant.xid, tenant.address)))
 			reach = tenant.distance;
 	}
 	zheap_tenants_end(&tenants);

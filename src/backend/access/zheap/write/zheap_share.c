@@ -23,7 +23,7 @@
 #define ROSTER_MIN_RECORDS		16
 #define ROSTER_BYTES_PER_RECORD 16
 
-/* One xid's unfinished changes, or else its locks. */
+/* One transaction's unfinished changes, or else one xid's locks. */
 typedef struct RosterDraft
 {
 	ZHeapRosterItem item;
@@ -63,8 +63,8 @@ find_draft(const SharedSurvey *survey, const ZHeapTenant *tenant)
 {
 	foreach_ptr(RosterDraft, draft, survey->drafts)
 	{
-		if (FullTransactionIdEquals(draft->item.xid, tenant->xid) &&
-			(draft->locks.data == NULL) == tenant->changes)
+		if (tenant->changes ? draft->locks.data == NULL && draft->item.top_xid == tenant->top_xid :
+			draft->locks.data != NULL && FullTransactionIdEquals(draft->item.xid, tenant->xid))
 			return draft;
 	}
 	return NULL;
@@ -75,8 +75,11 @@ is_unfinished(SharedSurvey *survey, const ZHeapTenant *tenant, bool keep_aborted
 {
 	UndoXidStatus status = UndoGetXidStatus(tenant->xid, tenant->address);
 
-	if (status != UNDO_XID_ABORTED || !tenant->changes)
-		return status == UNDO_XID_RUNNING || status == UNDO_XID_MINE;
+	if (status == UNDO_XID_RUNNING || status == UNDO_XID_MINE)
+		return true;
+	if (!tenant->changes || status == UNDO_XID_FROZEN ||
+		(status == UNDO_XID_COMMITTED && !tenant->is_family))
+		return false;
 
 	survey->met_aborted = true;
 	survey->roster_is_stale |= tenant->from_roster && !keep_aborted;
@@ -107,6 +110,11 @@ run_survey(SharedSurvey *survey, Buffer buffer, bool keep_aborted)
 			if (!tenant.changes)
 				initStringInfoExt(&draft->locks, 16);
 			survey->drafts = lappend(survey->drafts, draft);
+		}
+		if (tenant.is_family || !FullTransactionIdEquals(draft->item.xid, tenant.xid))
+		{
+			draft->item.is_family = true;
+			draft->item.xid = FullTransactionIdFromAllowableAt(tenant.xid, tenant.top_xid);
 		}
 		draft->item.distance = Max(draft->item.distance, tenant.distance);
 		if (!tenant.changes)
