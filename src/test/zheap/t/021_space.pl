@@ -155,4 +155,17 @@ foreach my $rewrite (
 		't|0', "the table is young after $rewrite");
 }
 
+# The only room on the page is the row's own slack, which must not count twice.
+$node->append_conf('postgresql.conf', 'undo_discard_delay = 1h');
+$node->restart;
+is( $node->safe_psql(
+		'postgres', q{
+CREATE TABLE slack (id int, pad text) USING zheap;
+INSERT INTO slack VALUES (0, repeat('x', 100));
+INSERT INTO slack SELECT g, '' FROM generate_series(1, 1000) g;
+UPDATE slack SET pad = '' WHERE id = 0;
+UPDATE slack SET pad = repeat('y', 120) WHERE id = 0 RETURNING length(pad)}),
+	120,
+	'a row outgrows its slack on a full page');
+
 done_testing();

@@ -216,18 +216,32 @@ stamp_new_row(Update *update)
 											 GetCurrentFullTransactionId());
 }
 
+static int
+room_needed(const Update *update, bool in_place)
+{
+	const ZHeapClaim *claim = &update->claim;
+	OffsetNumber offset = ItemPointerGetOffsetNumber(&claim->tid);
+
+	if (!in_place)
+		return update->new_row.length + sizeof(ItemIdData);
+	return update->new_row.length - (int) PageGetItemId(claim->edit.page, offset)->lp_len;
+}
+
 /*
- * Begin the record for a new version that needs "size" more bytes of the page, and
- * say whether there is room.  The chain that it gets may call for a stamp.
+ * Begin the record for a new version on the row's page, and say whether there is
+ * room.  The chain that it gets may call for a stamp.
  */
 static bool
-begin_new_version(Update *update, int size)
+begin_new_version(Update *update, bool in_place)
 {
 	ZHeapEdit  *edit = &update->claim.edit;
 	int			length = update->new_row.length;
+	int			size;
 
-	if (size > zheap_page_free_bytes(edit->page))
+	/* Pruning can take the row's own slack. */
+	if (room_needed(update, in_place) > zheap_page_free_bytes(edit->page))
 		zheap_prune_for_room(edit->rel, edit->buffer);
+	size = room_needed(update, in_place);
 	if (size > zheap_page_free_bytes(edit->page))
 		return false;
 
@@ -245,9 +259,8 @@ try_in_place(Update *update)
 	ZHeapClaim *claim = &update->claim;
 	ZHeapEdit  *edit = &claim->edit;
 	ZHeapEntry	entry = entry_for(claim, ZHEAP_ENTRY_PATCH, update->mode);
-	const ItemIdData *item = PageGetItemId(edit->page, entry.offset);
 
-	if (!begin_new_version(update, update->new_row.length - (int) item->lp_len))
+	if (!begin_new_version(update, true))
 		return false;
 
 	zheap_edit_update(edit, &entry, claim->reading.row, claim->reading.length,
@@ -266,7 +279,7 @@ try_move_within_page(Update *update)
 	ZHeapEdit  *edit = &claim->edit;
 	ZHeapNewRow *row = &update->new_row;
 
-	if (!begin_new_version(update, row->length + sizeof(ItemIdData)) ||
+	if (!begin_new_version(update, false) ||
 		zheap_edit_room_for_row(edit) < row->length)
 		return false;
 
