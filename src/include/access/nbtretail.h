@@ -1,0 +1,48 @@
+/*-------------------------------------------------------------------------
+ *
+ * nbtretail.h
+ *	  B-tree entries that are found, revived and removed one by one, by key and TID.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/nbtretail.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef NBTRETAIL_H
+#define NBTRETAIL_H
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "access/xlogreader.h"
+
+/* May this entry go?  Called with its leaf locked, and "tid" is one of the tuple's. */
+typedef bool (*BTEntryCallback) (IndexTuple itup, ItemPointer tid, void *arg);
+
+/* Lets btvacuumpage() say which tuple its callback is being asked about. */
+typedef struct BTEntryJudge
+{
+	IndexTuple	itup;
+	BTEntryCallback callback;
+	void	   *arg;
+} BTEntryJudge;
+
+/* Hears of each page that this process deletes, if set. */
+extern PGDLLIMPORT void (*BTPageDeletedHook) (Relation rel, BlockNumber block);
+
+extern void btinsert_again(Relation rel, Relation heaprel, IndexTuple itup);
+extern IndexTuple btfind_entry(Relation rel, Relation heaprel, IndexTuple itup);
+extern bool btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b);
+extern int	btremove_entries(Relation rel, Relation heaprel, IndexTuple *entries, int count,
+							 BTEntryCallback callback, void *arg);
+extern IndexBulkDeleteResult *btbulkdelete_entries(IndexVacuumInfo *info,
+												   IndexBulkDeleteResult *stats,
+												   BTEntryCallback callback, void *arg);
+extern bool btrecycle_page(Relation rel, Relation heaprel, BlockNumber block);
+
+/* for the rest of nbtree */
+extern bool _bt_revive(Relation rel, BTInsertState insertstate);
+extern void _bt_redo_revive(XLogReaderState *record);
+extern bool _bt_judge_entry(ItemPointer tid, void *judge);
+
+#endif							/* NBTRETAIL_H */
