@@ -18,9 +18,6 @@
 #include "utils/memutils.h"
 #include "verify_zheap.h"
 
-#define KNOWN_INFO_BITS \
-	(ZHEAP_NATTS_MASK | ZHEAP_HASNULL | ZHEAP_HASEXTERNAL | ZHEAP_INFO_STATE)
-
 static bool
 verify_toast_pointer(ZHeapCheck *check, const char *value)
 {
@@ -130,9 +127,10 @@ verify_state(ZHeapCheck *check, const char *row)
 {
 	Page		page = BufferGetPage(check->buffer);
 
-	if (ZHeapRowGetInfo(row) & ~KNOWN_INFO_BITS)
-		zheap_verify_report(check, "row has unknown flags 0x%04X",
-							ZHeapRowGetInfo(row) & ~KNOWN_INFO_BITS);
+	if (ZHeapRowIsRekeyed(row) && !(ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_REKEYED))
+		zheap_verify_report(check, "row is rekeyed, but the page's flags say none is");
+	if (ZHeapRowIsRekeyed(row) && PageIsAllVisible(page))
+		zheap_verify_report(check, "row is rekeyed on an all-visible page");
 	if (ZHeapRowIsDeleted(row) && PageIsAllVisible(page))
 		zheap_verify_report(check, "row is deleted on an all-visible page");
 	if (ZHeapRowIsDeleted(row) && ZHeapRowGetSlot(row) == ZHEAP_NO_SLOT)
@@ -182,6 +180,8 @@ verify_history(ZHeapCheck *check, const char *stored, int length)
 				length = zheap_undo_step(&step, row.data, length);
 			what = "older version";
 		}
+		else
+			length = zheap_undo_step(&step, row.data, length);
 		has_steps = true;
 		deleted = false;
 		exists = !ZHeapEntryIsInsertion(step.entry.kind);

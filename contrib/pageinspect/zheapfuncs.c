@@ -54,6 +54,7 @@ zheap_page_meta(PG_FUNCTION_ARGS)
 		{ZHEAP_PAGE_HAS_SLACK, "HAS_SLACK"},
 		{ZHEAP_PAGE_HAS_DEAD, "HAS_DEAD"},
 		{ZHEAP_PAGE_HAS_UNUSED, "HAS_UNUSED"},
+		{ZHEAP_PAGE_HAS_REKEYED, "HAS_REKEYED"},
 		{0}
 	};
 	Page		page = begin_with_page(fcinfo);
@@ -102,6 +103,7 @@ add_row_columns(InspectRow *row, const char *stored, int length)
 		{ZHEAP_HASEXTERNAL, "HASEXTERNAL"},
 		{ZHEAP_HASSLACK, "HASSLACK"},
 		{ZHEAP_SPECULATIVE, "SPECULATIVE"},
+		{ZHEAP_REKEYED, "REKEYED"},
 		{1 << 24, "STAMPED"},
 		{0}
 	};

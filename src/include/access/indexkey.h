@@ -36,7 +36,11 @@ IndexMayRepeatTids(Relation index)
 }
 
 extern bool IndexPredicateIsBuiltIn(Relation index);
+extern void IndexPreparePredicate(Relation index);
 extern IndexTuple IndexEntryFor(Relation index, TupleTableSlot *row, const ItemPointerData *tid);
 extern bool IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row);
+extern uint32 IndexEntryHash(Relation index, IndexTuple entry);
+extern Bitmapset *IndexColumnsUsed(Relation index);
+extern const char *IndexReasonForNewTid(Relation index);
 
 #endif							/* INDEXKEY_H */

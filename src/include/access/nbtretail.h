@@ -33,6 +33,8 @@ extern PGDLLIMPORT void (*BTPageDeletedHook) (Relation rel, BlockNumber block);
 extern void btinsert_again(Relation rel, Relation heaprel, IndexTuple itup);
 extern IndexTuple btfind_entry(Relation rel, Relation heaprel, IndexTuple itup);
 extern bool btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b);
+extern bool btequal_is_identical(Relation rel);
+extern int	btcompare_entries(const void *a, const void *b, void *rel);
 extern int	btremove_entries(Relation rel, Relation heaprel, IndexTuple *entries, int count,
 							 BTEntryCallback callback, void *arg);
 extern IndexBulkDeleteResult *btbulkdelete_entries(IndexVacuumInfo *info,

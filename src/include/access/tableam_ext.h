@@ -77,6 +77,14 @@ typedef struct TableAmExtension
 								 LockTupleMode *lockmode,
 								 TU_UpdateIndexes *update_indexes, int options);
 
+	/*
+	 * Takes the place of index_fetch_tuple where IndexMayRepeatTids(), so that
+	 * tuple_update can add entries for the same TID.  Finds a version only if the
+	 * scan's xs_itup is its entry.  *all_dead concerns that entry alone.
+	 */
+	bool		(*index_fetch_entry) (struct IndexScanDescData *scan, TupleTableSlot *slot,
+									  bool *all_dead);
+
 	/* ---- System columns.  These must accept a slot of any kind. */
 
 	/* Look up what is found on demand, for heap tuples made from the slot. */
@@ -204,6 +212,13 @@ table_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	return RelationGetTableAmExtension(rel)->tuple_update(rel, tid, slot, cid, snapshot,
 														  crosscheck, wait, tmfd, lockmode,
 														  update_indexes, options);
+}
+
+/* table_index_fetch_tuple(), for a scan with xs_check_keys. */
+static inline bool
+table_index_fetch_entry(struct IndexScanDescData *scan, TupleTableSlot *slot, bool *all_dead)
+{
+	return RelationGetTableAmExtension(scan->heapRelation)->index_fetch_entry(scan, slot, all_dead);
 }
 
 /* Call this before a slot's system columns are read other than through it. */

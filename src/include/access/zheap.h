@@ -19,6 +19,8 @@
 /* zheap_handler.c */
 extern PGDLLIMPORT const TableAmRoutine zheap_methods;
 extern void zheap_check_readable(Relation rel);
+extern Size ZHeapShmemSize(void);
+extern void ZHeapShmemInit(void);
 
 static inline bool
 RelationIsZHeap(Relation rel)

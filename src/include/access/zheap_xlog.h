@@ -62,7 +62,8 @@ typedef struct xl_zheap_revert
 
 /*
  * Space was reclaimed.  The table block's data is the offsets of the rows that
- * died, of those that lost their slack, and of the line pointers freed.
+ * died, of those that lost their slack, of the line pointers freed, and of the rows
+ * that are no longer rekeyed.
  */
 typedef struct xl_zheap_prune
 {
@@ -71,9 +72,10 @@ typedef struct xl_zheap_prune
 	uint16		ndead;
 	uint16		ntrimmed;
 	uint16		nfreed;
+	uint16		nsettled;
 } xl_zheap_prune;
 
-#define SizeOfZHeapPrune	(offsetof(xl_zheap_prune, nfreed) + sizeof(uint16))
+#define SizeOfZHeapPrune	(offsetof(xl_zheap_prune, nsettled) + sizeof(uint16))
 
 /* An inserter confirmed its speculative row, or withdrew a row. */
 typedef struct xl_zheap_confirm

@@ -25,6 +25,8 @@ tests += {
       't/008_dump.pl',
       't/009_lock_races.pl',
       't/010_xmin.pl',
+      't/011_key_races.pl',
+      't/012_key_counts.pl',
       't/020_batches.pl',
       't/021_space.pl',
       't/022_costs.pl',

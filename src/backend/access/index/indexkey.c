@@ -15,11 +15,18 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/indexkey.h"
+#include "access/relation.h"
+#include "access/sysattr.h"
 #include "access/transam.h"
+#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -27,7 +34,7 @@
 typedef struct CompiledPredicate
 {
 	Oid			index;
-	ExprState  *state;			/* NULL if there is no predicate */
+	ExprState  *state;			/* NULL unless it is built in */
 } CompiledPredicate;
 
 /* In the TopTransactionContext of the transaction "compiled_in". */
@@ -83,7 +90,8 @@ compile_predicate(Relation index)
 	compiled = hash_search(predicates, &oid, HASH_FIND, NULL);
 	if (compiled == NULL)
 	{
-		ExprState  *state = ExecInitQual(RelationGetIndexPredicate(index), NULL);
+		ExprState  *state = !IndexPredicateIsBuiltIn(index) ? NULL :
+			ExecInitQual(RelationGetIndexPredicate(index), NULL);
 
 		compiled = hash_search(predicates, &oid, HASH_ENTER, NULL);
 		compiled->state = state;
@@ -92,6 +100,14 @@ compile_predicate(Relation index)
 	return compiled->state;
 }
 
+/* Do the catalog look-ups for the predicate now, rather than with a page locked. */
+void
+IndexPreparePredicate(Relation index)
+{
+	(void) compile_predicate(index);
+}
+
+/* An index with any other predicate never gets a stale entry, so that need not be run. */
 static bool
 satisfies_predicate(Relation index, TupleTableSlot *row)
 {
@@ -147,4 +163,85 @@ IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row)
 			return false;
 	}
 	return satisfies_predicate(index, row);
+}
+
+/* Entries that IndexEntryIsOf() takes for the same have the same hash. */
+uint32
+IndexEntryHash(Relation index, IndexTuple entry)
+{
+	TupleDesc	desc = RelationGetDescr(index);
+	uint32		hash = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const CompactAttribute *attribute = TupleDescCompactAttr(desc, i);
+		bool		isnull;
+		Datum		value = index_getattr(entry, i + 1, desc, &isnull);
+
+		hash = hash_combine(hash, isnull ? 0 :
+							datum_image_hash(value, attribute->attbyval, attribute->attlen));
+	}
+	return hash;
+}
+
+/* The table's columns that an index depends on, numbered as by pull_varattnos(). */
+Bitmapset *
+IndexColumnsUsed(Relation index)
+{
+	Bitmapset  *columns = NULL;
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+	{
+		AttrNumber	attnum = index->rd_index->indkey.values[i];
+
+		if (attnum != InvalidAttrNumber)
+			columns = bms_add_member(columns, attnum - FirstLowInvalidHeapAttributeNumber);
+	}
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	return columns;
+}
+
+/* Why a change of the index's entry needs a new TID, for users; NULL if it does not. */
+const char *
+IndexReasonForNewTid(Relation index)
+{
+	const FormData_pg_index *form = index->rd_index;
+
+	if (form->indisexclusion)
+		return "exclusion constraint";
+	if (form->indisunique)
+		return "unique";
+	if (index->rd_rel->relam != BTREE_AM_OID)
+		return "not a B-tree";
+	if (!IndexMayRepeatTids(index))
+		return "expression";
+	if (!IndexPredicateIsBuiltIn(index))
+		return "user-defined predicate";
+
+	/* A concurrent build is validated by TIDs alone. */
+	return form->indisvalid ? NULL : "not valid";
+}
+
+/* NULL too for what is no index, and while the index is locked exclusively. */
+Datum
+pg_index_move_reason(PG_FUNCTION_ARGS)
+{
+	Oid			oid = PG_GETARG_OID(0);
+	const char *reason = NULL;
+	Relation	index;
+
+	if (!ConditionalLockRelationOid(oid, AccessShareLock))
+		PG_RETURN_NULL();
+	if ((index = try_relation_open(oid, NoLock)) != NULL)
+	{
+		if (index->rd_rel->relkind == RELKIND_INDEX && !index->rd_indam->amsummarizing)
+			reason = IndexReasonForNewTid(index);
+		relation_close(index, NoLock);
+	}
+	UnlockRelationOid(oid, AccessShareLock);
+
+	if (reason == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(reason));
 }

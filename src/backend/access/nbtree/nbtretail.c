@@ -192,8 +192,20 @@ btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b)
 	return compare_keys(rel, a, b) == 0;
 }
 
-static int
-compare_entries(const void *a, const void *b, void *rel)
+/* Are entries with equal keys sure to be identical? */
+bool
+btequal_is_identical(Relation rel)
+{
+	bool		heapkeyspace;
+	bool		allequalimage;
+
+	_bt_metaversion(rel, &heapkeyspace, &allequalimage);
+	return allequalimage;
+}
+
+/* The index's order of two IndexTuples, for qsort_arg().  INCLUDE columns do not count. */
+int
+btcompare_entries(const void *a, const void *b, void *rel)
 {
 	IndexTuple	left = *(const IndexTuple *) a;
 	IndexTuple	right = *(const IndexTuple *) b;
@@ -298,7 +310,7 @@ btremove_entries(Relation rel, Relation heaprel, IndexTuple *entries, int count,
 	int			removed = 0;
 	int			next = 0;
 
-	qsort_interruptible(entries, count, sizeof(IndexTuple), compare_entries, rel);
+	qsort_interruptible(entries, count, sizeof(IndexTuple), btcompare_entries, rel);
 	while (next < count)
 	{
 		Buffer		buffer;

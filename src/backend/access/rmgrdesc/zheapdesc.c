@@ -175,6 +175,8 @@ zheap_desc(StringInfo buf, XLogReaderState *record)
 			describe_conflict(buf, prune.conflict_xid);
 			appendStringInfo(buf, ", ndead: %u, ntrimmed: %u, nfreed: %u",
 							 prune.ndead, prune.ntrimmed, prune.nfreed);
+			if (prune.nsettled > 0)
+				appendStringInfo(buf, ", nsettled: %u", prune.nsettled);
 			break;
 		case XLOG_ZHEAP_CONFIRM:
 			appendStringInfo(buf, "off: %u, %s", ((const xl_zheap_confirm *) data)->offset,

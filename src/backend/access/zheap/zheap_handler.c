@@ -18,6 +18,7 @@
 #include "access/zheap.h"
 #include "access/zheap/maintenance.h"
 #include "catalog/pg_am.h"
+#include "storage/shmem.h"
 #include "utils/fmgrprotos.h"
 
 static const TupleTableSlotOps *
@@ -106,6 +107,7 @@ static const TableAmExtension zheap_extension = {
 	.fetch_as_of = zheap_fetch_as_of,
 	.fetch_replaced = zheap_fetch_replaced,
 	.tuple_update = zheap_tuple_update_extended,
+	.index_fetch_entry = zheap_index_fetch_entry,
 
 	.slot_complete = zheap_slot_find_xmin,
 	.slot_note_locked = zheap_slot_note_locked,
@@ -136,4 +138,17 @@ zheap_check_readable(Relation rel)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot access temporary tables of other sessions")));
+}
+
+Size
+ZHeapShmemSize(void)
+{
+	return add_size(zheap_queue_shmem_size(), zheap_settled_shmem_size());
+}
+
+void
+ZHeapShmemInit(void)
+{
+	zheap_queue_shmem_init();
+	zheap_settled_shmem_init();
 }

@@ -19,7 +19,7 @@
 #include "access/undo.h"
 #include "access/visibilitymap.h"
 #include "access/xlogutils.h"
-#include "access/zheap/format.h"
+#include "access/zheap/mvcc.h"
 #include "access/zheap_xlog.h"
 #include "storage/freespace.h"
 #include "storage/smgr.h"
@@ -195,6 +195,8 @@ redo_prune(XLogReaderState *record)
 
 	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapPrune);
 	resolve_conflict(target.locator, xlrec.conflict_xid);
+	if (xlrec.nsettled > 0 && InHotStandby)
+		zheap_announce_settling(target.locator);
 	read_page_if_present(record, &target);
 	if (target.page != NULL)
 		zheap_apply_prune(target.page, &xlrec,

@@ -94,7 +94,7 @@ extern int	zheap_stamp_row(char *row, int length, FullTransactionId xid);
 extern bool zheap_row_is_sound(TupleDesc desc, const char *row, int length);
 extern bool zheap_row_find_changes(TupleDesc desc, const char *row, int length,
 								   const Datum *values, const bool *isnull,
-								   const uint8 *roles, int nroles, uint8 *changed);
+								   const uint64 *roles, int nroles, uint64 *changed);
 
 /* zheap_delta.c */
 
@@ -162,11 +162,13 @@ zheap_page_free_bytes(const PageData *page)
 }
 
 extern int	zheap_page_room_for_row(const PageData *page);
+extern int	zheap_page_lendable(const PageData *page, OffsetNumber offset, int slot);
 extern void zheap_page_add_slot(Page page);
 extern char *zheap_page_add_row(Page page, OffsetNumber offset,
 								const char *row, int length);
 extern char *zheap_page_replace_row(Page page, OffsetNumber offset,
 									const char *row, int length);
+extern bool zheap_page_resize_row(Page page, OffsetNumber offset, int change);
 extern void zheap_page_remove_row(Page page, OffsetNumber offset);
 extern void zheap_page_trim_row(Page page, OffsetNumber offset);
 extern void zheap_page_take_stock(Page page);

@@ -12,6 +12,7 @@
 #ifndef ZHEAP_MAINTENANCE_H
 #define ZHEAP_MAINTENANCE_H
 
+#include "access/tidstore.h"
 #include "access/zheap/write.h"
 
 /* zheap_index_build.c */
@@ -27,6 +28,54 @@ extern void zheap_index_validate_scan(Relation rel, Relation index,
 
 /* zheap_index_delete.c */
 extern TransactionId zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op);
+
+/* zheap_stale.c */
+typedef struct ZHeapEntryJudge ZHeapEntryJudge;
+
+extern ZHeapEntryJudge *zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable,
+										  BufferAccessStrategy strategy);
+extern bool zheap_entry_is_stale(IndexTuple entry, ItemPointer tid, void *judge);
+extern void zheap_judge_end(ZHeapEntryJudge *judge);
+
+/* zheap_sweep.c */
+
+/* Of a page that has rows to settle. */
+typedef struct ZHeapSweptPage
+{
+	BlockNumber block;
+	uint32		sequence;
+} ZHeapSweptPage;
+
+/*
+ * Removes the stale entries of rekeyed rows, under the lock that VACUUM takes:
+ *
+ *	zheap_sweep_begin
+ *		zheap_sweep_note_page for pages in ascending order
+ *		zheap_sweep_index for each index that IndexMayRepeatTids()
+ *		zheap_sweep_settle for each of "pages"
+ *	zheap_sweep_end
+ */
+typedef struct ZHeapSweep
+{
+	Relation	rel;
+	const ZHeapVision *removable;
+	int64		nrows;
+	BlockNumber nblocks;		/* that have any of them */
+	TidStore   *rekeyed;
+	TidStore   *quiet;			/* those whose one version everyone sees */
+	int			npages;
+	int			capacity;
+	ZHeapSweptPage *pages;
+	MemoryContext context;
+} ZHeapSweep;
+
+extern ZHeapSweep *zheap_sweep_begin(Relation rel, const ZHeapVision *removable, Size max_bytes);
+extern void zheap_sweep_note_page(ZHeapSweep *sweep, Buffer buffer);
+extern IndexBulkDeleteResult *zheap_sweep_index(ZHeapSweep *sweep, IndexVacuumInfo *info,
+												IndexBulkDeleteResult *stats, TidStore *dead);
+extern int	zheap_sweep_settle(ZHeapSweep *sweep, const ZHeapSweptPage *page, Buffer buffer);
+extern Size zheap_sweep_memory(const ZHeapSweep *sweep);
+extern void zheap_sweep_end(ZHeapSweep *sweep);
 
 /* zheap_vacuum.c */
 extern void zheap_vacuum(Relation rel, struct VacuumParams *params,

@@ -17,6 +17,8 @@
 
 #include "access/zheap/chain.h"
 #include "nodes/pg_list.h"
+#include "port/atomics.h"
+#include "utils/rel.h"
 
 /* zheap_version.c */
 
@@ -200,5 +202,41 @@ typedef struct ZHeapHistory
 
 extern void zheap_read_history(Buffer buffer, OffsetNumber offset,
 							   const ZHeapVision *removable, ZHeapHistory *history);
+
+typedef struct ZHeapKeyHistory
+{
+	List	   *versions;		/* ZHeapPastVersions; NIL if the row is dead */
+	int			nsteps;			/* changes of any kind that were taken back */
+	ZHeapLink	newest;			/* the first of those */
+	FullTransactionId newest_seen;
+} ZHeapKeyHistory;
+
+extern void zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
+								   const ZHeapLink *stop, ZHeapKeyHistory *history);
+
+/* zheap_settled.c: these need no page */
+
+#define ZHEAP_SETTLED_MARKS 1024
+
+extern PGDLLIMPORT pg_atomic_uint32 *ZHeapSettledMarks;
+
+extern Size zheap_settled_shmem_size(void);
+extern void zheap_settled_shmem_init(void);
+extern void zheap_announce_settling(RelFileLocator locator);
+
+/*
+ * Having come from an index to a version of this row, must a reader compare the keys
+ * (invariant 10)?
+ */
+static inline bool
+zheap_entry_may_be_stale(Relation rel, Snapshot snapshot, const char *row)
+{
+	TransactionId mark =
+		pg_atomic_read_u32(&ZHeapSettledMarks[rel->rd_locator.relNumber % ZHEAP_SETTLED_MARKS]);
+
+	return ZHeapRowIsRekeyed(row) ||
+		(mark != InvalidTransactionId &&
+		 (snapshot->snapshot_type != SNAPSHOT_MVCC || (int32) (snapshot->xmax - mark) <= 0));
+}
 
 #endif							/* ZHEAP_MVCC_H */

@@ -58,15 +58,16 @@ zheap_store16(char *target, uint16 value)
 #define ZHEAP_DELETED			0x40
 #define ZHEAP_LOCKED			0x80	/* there may be lockers */
 
-/* the info word; 0x8000 is kept for rows whose keys change in place */
+/* the info word */
 #define ZHEAP_NATTS_MASK		0x07FF
 #define ZHEAP_HASNULL			0x0800
 #define ZHEAP_HASEXTERNAL		0x1000
 #define ZHEAP_HASSLACK			0x2000
 #define ZHEAP_SPECULATIVE		0x4000	/* with ZHEAP_DELETED: withdrawn */
+#define ZHEAP_REKEYED			0x8000	/* an index may have entries for other keys */
 
 /* These bits, like the state byte, do not belong to a version of the row. */
-#define ZHEAP_INFO_STATE		(ZHEAP_HASSLACK | ZHEAP_SPECULATIVE)
+#define ZHEAP_INFO_STATE		(ZHEAP_HASSLACK | ZHEAP_SPECULATIVE | ZHEAP_REKEYED)
 
 /*
  * A stamp keeps the xid that made the version for when its undo is gone.  It is
@@ -138,6 +139,19 @@ ZHeapRowIsWithdrawn(const char *row)
 	return ZHeapRowIsDeleted(row) && (ZHeapRowGetInfo(row) & ZHEAP_SPECULATIVE);
 }
 
+static inline bool
+ZHeapRowIsRekeyed(const char *row)
+{
+	return (ZHeapRowGetInfo(row) & ZHEAP_REKEYED) != 0;
+}
+
+/* It may have moved and lent its room, so that only undo has its values. */
+static inline bool
+ZHeapRowIsStub(const char *row)
+{
+	return ZHeapRowIsDeleted(row) && (ZHeapRowGetInfo(row) & ZHEAP_NATTS_MASK) == 0;
+}
+
 /* Less than a header's size if the row is damaged. */
 static inline int
 ZHeapRowGetLength(const char *row, int allocated)
@@ -176,6 +190,7 @@ typedef struct ZHeapPageMeta
 #define ZHEAP_PAGE_HAS_SLACK	0x01
 #define ZHEAP_PAGE_HAS_DEAD		0x02	/* LP_DEAD line pointers */
 #define ZHEAP_PAGE_HAS_UNUSED	0x04
+#define ZHEAP_PAGE_HAS_REKEYED	0x08
 
 /* 0xF0 is kept for counting changes that were logged without an image. */
 
@@ -305,6 +320,24 @@ typedef enum ZHeapEntryKind
 /* In the slot byte: nobody held a lock, so ZHEAP_LOCKED was cleared. */
 #define ZHEAP_ENTRY_UNLOCKS		0x80
 
+/* In the slot byte: a byte with the following flags comes next. */
+#define ZHEAP_ENTRY_HAS_FLAGS	0x40
+
+#define ZHEAP_ENTRY_REKEYS		0x01	/* the update changed an index's entry */
+#define ZHEAP_ENTRY_HAS_ANNEX	0x02	/* a sized annex precedes the data */
+
+/*
+ * A MOVE's annex is the row, of which only a stub was left on the page.  A SPLICE's
+ * is up to this many loans, by which its row grew into the slack of such stubs.
+ */
+#define ZHEAP_MAX_LOANS			4
+
+typedef struct ZHeapLoan
+{
+	OffsetNumber lender;
+	uint16		size;
+} ZHeapLoan;
+
 #define ZHeapEntryIsInsertion(kind) ((kind) <= ZHEAP_ENTRY_SPECULATIVE)
 #define ZHeapEntryIsRemoval(kind)	((kind) >= ZHEAP_ENTRY_DELETE)
 
@@ -316,9 +349,18 @@ typedef struct ZHeapEntry
 	OffsetNumber offset;
 	uint8		previous_slot;
 	bool		unlocks;
+	bool		rekeys;
 	int			size;
+	int			annex_size;
 	const char *data;
+	const char *annex;
 } ZHeapEntry;
+
+static inline bool
+ZHeapEntryLeavesStub(const ZHeapEntry *entry)
+{
+	return entry->kind == ZHEAP_ENTRY_MOVE && entry->annex_size > 0;
+}
 
 /* A varint is one byte below 0x80, else two.  Returns NULL past the end. */
 static inline const char *
@@ -345,6 +387,29 @@ zheap_store_varint(char *target, int value)
 	return target;
 }
 
+/* Decode the flags and the annex.  Returns what follows, or NULL. */
+static inline const char *
+zheap_decode_flags(const char *source, const char *end, ZHeapEntry *entry)
+{
+	uint8		flags;
+
+	if (source >= end)
+		return NULL;
+	flags = (uint8) *source++;
+	entry->rekeys = (flags & ZHEAP_ENTRY_REKEYS) != 0;
+	if (!(flags & ZHEAP_ENTRY_HAS_ANNEX))
+		return source;
+
+	entry->annex = zheap_load_varint(source, end, &entry->annex_size);
+	if (entry->annex == NULL || end - entry->annex < entry->annex_size)
+		return NULL;
+	if (entry->kind == ZHEAP_ENTRY_MOVE ?
+		entry->annex_size < ZHEAP_ROW_HEADER_SIZE || entry->annex_size > ZHEAP_MAX_ROW_SIZE :
+		entry->kind != ZHEAP_ENTRY_SPLICE || entry->annex_size % sizeof(ZHeapLoan) != 0)
+		return NULL;
+	return entry->annex + entry->annex_size;
+}
+
 /* Returns where the next entry starts, or NULL if this one is malformed. */
 static inline const char *
 zheap_decode_entry(const char *source, const char *end, ZHeapEntry *entry)
@@ -359,15 +424,17 @@ zheap_decode_entry(const char *source, const char *end, ZHeapEntry *entry)
 	entry->kind = (ZHeapEntryKind) (word >> 11 & 7);
 	entry->mode = (LockTupleMode) (word >> 14);
 	entry->previous_slot = ZHEAP_NO_SLOT;
-	entry->unlocks = false;
-	entry->size = 0;
+	entry->unlocks = entry->rekeys = false;
+	entry->size = entry->annex_size = 0;
 
 	if (entry->kind >= ZHEAP_ENTRY_PATCH)
 	{
 		if (source >= end)
 			return NULL;
 		entry->previous_slot = *source & ZHEAP_SLOT_MASK;
-		entry->unlocks = (*source++ & ZHEAP_ENTRY_UNLOCKS) != 0;
+		entry->unlocks = (*source & ZHEAP_ENTRY_UNLOCKS) != 0;
+		if (*source++ & ZHEAP_ENTRY_HAS_FLAGS)
+			source = zheap_decode_flags(source, end, entry);
 	}
 
 	if (entry->kind == ZHEAP_ENTRY_PATCH || entry->kind == ZHEAP_ENTRY_SPLICE)

@@ -12,6 +12,7 @@
 #ifndef ZHEAP_READ_H
 #define ZHEAP_READ_H
 
+#include "access/genam.h"
 #include "access/relscan.h"
 #include "access/skey.h"
 #include "access/tableam.h"
@@ -119,8 +120,19 @@ zheap_pin_page_of(Relation rel, const ItemPointerData *tid)
 }
 
 pg_noreturn extern void zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid);
-extern bool zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
-							 Snapshot snapshot, TupleTableSlot *slot, bool *all_dead);
+extern bool zheap_fetch_counting(Relation rel, Buffer buffer, const ItemPointerData *tid,
+								 Snapshot snapshot, TupleTableSlot *slot, bool *all_dead,
+								 bool peek, int *nunseen);
+
+static inline bool
+zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid, Snapshot snapshot,
+				 TupleTableSlot *slot, bool *all_dead)
+{
+	int			nunseen;
+
+	return zheap_fetch_counting(rel, buffer, tid, snapshot, slot, all_dead, false, &nunseen);
+}
+
 extern Buffer zheap_share_page(Relation rel, const ItemPointerData *tid);
 extern bool zheap_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot,
 									TupleTableSlot *slot);
@@ -136,6 +148,7 @@ extern void zheap_index_fetch_end(IndexFetchTableData *data);
 extern bool zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid,
 									Snapshot snapshot, TupleTableSlot *slot,
 									bool *call_again, bool *all_dead);
+extern bool zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead);
 
 /* zheap_refetch.c */
 extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,

@@ -14,6 +14,7 @@
 
 #include "access/commit_ts.h"
 #include "access/heapam.h"
+#include "access/itup.h"
 #include "access/tablebatch.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
@@ -65,6 +66,7 @@ extern void zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer,
 							   CommandId cid, int reserve);
 extern void zheap_choose_passive_place(ZHeapPlace *place, Relation rel, Buffer buffer,
 									   bool history);
+extern int	zheap_room_to_grow(const PageData *page);
 extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
 
 /* zheap_share.c */
@@ -105,6 +107,8 @@ typedef struct ZHeapEdit
 	OffsetNumber last_offset;
 	OffsetNumber next_unused;	/* where to look; invalid if there are none */
 	int			rows_size;
+	OffsetNumber lender;		/* rows before this have no slack left to lend */
+	int			lent;			/* of its own */
 
 	/* after the commit: the xid, and the record that describes the changes */
 	ZHeapLink	link;
@@ -140,6 +144,7 @@ extern void zheap_edit_begin_passive(ZHeapEdit *edit, FullTransactionId xid,
 extern bool zheap_edit_can_take(const ZHeapEdit *edit, int entry_size);
 extern OffsetNumber zheap_edit_next_offset(ZHeapEdit *edit);
 extern int	zheap_edit_room_for_row(ZHeapEdit *edit);
+extern bool zheap_edit_can_grow(const ZHeapEdit *edit, int growth);
 extern OffsetNumber zheap_edit_insert(ZHeapEdit *edit, const char *row, int length,
 									  const uint32 *token);
 extern void zheap_edit_update(ZHeapEdit *edit, const ZHeapEntry *entry,
@@ -155,6 +160,7 @@ extern bool zheap_page_has_aborted(Buffer buffer);
 extern int	zheap_prune_page(Relation rel, Buffer buffer,
 							 const ZHeapVision *removable, bool free_dead);
 extern void zheap_prune_for_room(Relation rel, Buffer buffer);
+extern void zheap_settle_rows(Relation rel, Buffer buffer, const OffsetNumber *offsets, int noffsets);
 extern int	zheap_free_dead(Relation rel, Buffer buffer,
 							const OffsetNumber *offsets, int noffsets);
 
@@ -183,15 +189,33 @@ extern HeapTuple zheap_row_to_heap(Relation rel, const ItemPointerData *tid,
 #define ZHEAP_ROLE_SUMMARIZED	0x02
 #define ZHEAP_ROLE_KEY			0x04	/* conflicts with KEY SHARE */
 #define ZHEAP_ROLE_IDENTITY		0x08
+#define ZHEAP_ROLE_REKEYS		0x10	/* an index needs another entry */
+#define ZHEAP_ROLE_AMBIGUOUS	0x20	/* and that may be equal to an old one, yet
+										 * differ from it */
+
+/* The other bits say which indexes have the column.  Any beyond these make rows move. */
+#define ZHEAP_MAX_ROLE_INDEXES	56
+#define ZHEAP_ROLE_INDEX(i)		(UINT64CONST(0x100) << (i))
 
 typedef struct ZHeapRoles
 {
-	uint8		always;			/* what every update counts as changing */
+	uint64		always;			/* what every update counts as changing */
+	uint64		rekeyable;		/* the indexes that rows need not move for */
+	int			nindexes;
+	Oid			indexes[ZHEAP_MAX_ROLE_INDEXES];
 	int			ncolumns;		/* later ones have no role */
-	uint8		columns[FLEXIBLE_ARRAY_MEMBER];
+	uint64		columns[FLEXIBLE_ARRAY_MEMBER];
 } ZHeapRoles;
 
 extern const ZHeapRoles *zheap_get_roles(Relation rel);
+extern List *zheap_indexes_in(const ZHeapRoles *roles, uint64 changed);
+
+/* zheap_rekey.c: these need every page unlocked, and take lists of index OIDs */
+extern bool zheap_keys_are_ambiguous(Relation rel, const List *indexes, const ItemPointerData *tid,
+									 const char *old_row, int old_length, TupleTableSlot *new_row);
+extern void zheap_add_index_entry(Relation rel, Relation index, IndexTuple entry);
+extern void zheap_rekey_indexes(Relation rel, const List *indexes, TupleTableSlot *new_row);
+extern void zheap_blame_indexes(const List *indexes);
 
 /* zheap_insert.c */
 
@@ -234,8 +258,8 @@ extern void zheap_multi_insert(Relation rel, TupleTableSlot **slots, int nslots,
 							   struct BulkInsertStateData *bistate);
 
 /* zheap_queue.c */
-extern Size ZHeapShmemSize(void);
-extern void ZHeapShmemInit(void);
+extern Size zheap_queue_shmem_size(void);
+extern void zheap_queue_shmem_init(void);
 extern bool zheap_choose_queue(Relation rel, const ItemPointerData *tid, ZHeapLink origin,
 							   ItemPointer queue);
 extern void zheap_forget_queue(void);

@@ -102,8 +102,8 @@ try_row(void *arg)
 	TupleDesc	desc = CreateTupleDescCopy(RelationGetDescr(pair->rel));
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsZHeap);
 	FuzzRow    *row = &pair->old;
-	uint8	   *roles = memset(palloc(desc->natts), 1, desc->natts);
-	uint8		changed;
+	uint64	   *roles = memset(palloc_array(uint64, desc->natts), 1, desc->natts * sizeof(uint64));
+	uint64		changed;
 	bool		sound;
 
 	require(zheap_row_is_sound(desc, row->bytes, row->length), "a sound row was refused");

@@ -32,6 +32,7 @@ max_connections = 20
 default_transaction_isolation = 'repeatable read'
 ));
 create_twins($node, rows => 1000);
+$node->safe_psql('postgres', 'CREATE INDEX ON zheap_twin (n)');
 my $standby = start_standby('standby', $node);
 
 my $writer = $node->basedir . '/writer.sql';
@@ -45,6 +46,7 @@ BEGIN;
 )
 	  . twins('UPDATE twin SET n = n + 1 WHERE id BETWEEN :id AND :id + 5')
 	  . "SAVEPOINT s;\n"
+  . twins('UPDATE twin SET n = n - 1 WHERE id BETWEEN :id AND :id + 2')
 	  . twins('DELETE FROM twin WHERE id = :other')
 	  . twins(
 		q(INSERT INTO twin VALUES (:other + :fate % 2, 0, repeat('x', :length))

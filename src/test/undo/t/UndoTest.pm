@@ -170,18 +170,22 @@ sub twins_match
 	my ($where, $name, $database) = @_;
 	my $by_index =
 	  '(SELECT (SELECT z FROM zheap_twin z WHERE z.id = h.id)::text FROM heap_twin h)';
+
+	# If n has an index, a lower bound that the planner cannot know makes it use that.
+	my $by_key = '(SELECT * FROM zheap_twin WHERE n BETWEEN (SELECT -2147483647) AND (SELECT 2147483647) OR n IS NULL)';
 	my $sql = 'SELECT '
 	  . join(',',
 		map { "($_)" } twins_digest('heap_twin'),
 		twins_digest('zheap_twin'),
-		"SELECT count(*) || ' ' || sum(hashtext(z)) FROM $by_index t(z)");
+		"SELECT count(*) || ' ' || sum(hashtext(z)) FROM $by_index t(z)",
+		twins_digest($by_key));
 	my ($heap, @zheap) = split /\|/,
 	  $where->can('safe_psql')
 	  ? $where->safe_psql($database // 'postgres', $sql)
 	  : $where->query_safe($sql);
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	is("@zheap", "$heap $heap", $name);
+	is("@zheap", "$heap $heap $heap", $name);
 	return $heap;
 }
 

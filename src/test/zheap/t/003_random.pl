@@ -26,6 +26,8 @@ CREATE TABLE h (id int PRIMARY KEY, k int, v int, pad text) USING heap;
 CREATE TABLE z (LIKE h INCLUDING ALL) USING zheap WITH (transaction_slots = 1);
 CREATE INDEX ON h (k);
 CREATE INDEX ON z (k);
+CREATE INDEX ON h (v, k) WHERE k < 5;
+CREATE INDEX ON z (v, k) WHERE k < 5;
 INSERT INTO h SELECT g, g % 10, 0, repeat('x', g % 90) FROM generate_series(1, 300) g;
 INSERT INTO z SELECT * FROM h;
 CREATE SEQUENCE ids START 301;
@@ -61,6 +63,7 @@ sub random_statement
 		$update->('v = v + 1'),
 		$update->('v = v + 1'),
 		$update->('k = (k + 1) % 10'),
+		$update->('k = (k + 9) % 10, v = v % 2'),
 		$update->("pad = (SELECT left(string_agg(md5(g::text), ''), $length) FROM generate_series(1, 100) g)"),
 		"DELETE FROM @ WHERE id = $low AND " . sprintf($free, 'UPDATE') . ' RETURNING *',
 		"INSERT INTO @ VALUES (currval('ids'), 1, 0, 'new') RETURNING *",
@@ -68,6 +71,8 @@ sub random_statement
 		  . pick('KEY SHARE', 'SHARE', 'NO KEY UPDATE', 'UPDATE') . ' SKIP LOCKED',
 		'SELECT * FROM @',
 		'SELECT * FROM @ WHERE k = ' . int rand 10,
+		'SELECT k FROM @ WHERE k > ' . int rand 10,
+		'SELECT v, k FROM @ WHERE k < 5 AND v >= ' . int rand 3,
 		"SELECT * FROM @ WHERE $rows");
 }
 
@@ -84,6 +89,8 @@ for my $step (1 .. $steps)
 	if ($session->{depth} == 0)
 	{
 		$control = 'BEGIN ISOLATION LEVEL ' . pick('READ COMMITTED', 'REPEATABLE READ');
+		$control .= '; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = ' . pick('on', 'off');
+		$control = "VACUUM z; $control" if $dice < 0.3;
 		$session->{depth} = 1;
 	}
 	elsif ($dice < 0.12)

@@ -47,7 +47,11 @@ sub read_schedules
 	}
 
 	my %rounds = ('in place' => $setup{setup});
-	$rounds{moving} = $setup{setup} . $setup{moving} if $setup{moving};
+	if ($setup{moving})
+	{
+		$rounds{rekeyed} = $setup{setup} . $setup{moving};
+		$rounds{moving} = $setup{setup} . $setup{moving} =~ s/\(v\b/((v + 0)/gr;
+	}
 	return (\%rounds, @schedules);
 }
 

@@ -20,7 +20,7 @@
 static char *
 row_at(Page page, OffsetNumber offset, int *length)
 {
-	if (offset > PageGetMaxOffsetNumber(page) ||
+	if (offset == InvalidOffsetNumber || offset > PageGetMaxOffsetNumber(page) ||
 		!ItemIdIsNormal(PageGetItemId(page, offset)))
 		return NULL;
 	return zheap_item_get_row(page, *PageGetItemId(page, offset), length);
@@ -55,9 +55,35 @@ insert_row(Page page, const ZHeapChange *change, const ZHeapEntry *entry,
 	if (entry->kind == ZHEAP_ENTRY_SPECULATIVE)
 		ZHeapRowSetInfo(row, ZHeapRowGetInfo(row) | ZHEAP_SPECULATIVE);
 
-	/* A rewrite brings along rows that are deleted already. */
+	/* A rewrite brings along rows that are deleted or rekeyed already. */
 	if (ZHeapRowIsDeleted(row))
 		PageSetPrunable(page, change->xid);
+	if (ZHeapRowIsRekeyed(row))
+		ZHeapPageGetMeta(page)->flags |= ZHEAP_PAGE_HAS_REKEYED;
+}
+
+static ZHeapLoan
+loan_at(const ZHeapEntry *entry, int position)
+{
+	ZHeapLoan	loan;
+
+	memcpy(&loan, entry->annex + position, sizeof(loan));
+	return loan;
+}
+
+static bool
+take_loans(Page page, const ZHeapEntry *entry)
+{
+	for (int i = 0; i < entry->annex_size; i += sizeof(ZHeapLoan))
+	{
+		ZHeapLoan	loan = loan_at(entry, i);
+		int			length;
+
+		if (row_at(page, loan.lender, &length) == NULL ||
+			!zheap_page_resize_row(page, loan.lender, -loan.size))
+			return false;
+	}
+	return true;
 }
 
 static char *
@@ -69,8 +95,17 @@ splice_row(Page page, const char *row, int length, const ZHeapEntry *entry,
 	const char *middle = next_piece(rows, &size);
 
 	length = zheap_splice_row(row, length, entry, middle, size, result.data);
-	return length < 0 ? NULL :
+	return length < 0 || !take_loans(page, entry) ? NULL :
 		zheap_page_replace_row(page, entry->offset, result.data, length);
+}
+
+static char *
+leave_stub(Page page, const char *row, OffsetNumber offset)
+{
+	char		stub[ZHEAP_ROW_HEADER_SIZE] = {row[0]};
+
+	ZHeapRowSetInfo(stub, ZHeapRowGetInfo(row) & ZHEAP_INFO_STATE);
+	return zheap_page_replace_row(page, offset, stub, sizeof(stub));
 }
 
 static bool
@@ -97,6 +132,8 @@ change_row(Page page, const ZHeapChange *change, const ZHeapEntry *entry,
 	{
 		row[0] |= ZHEAP_DELETED;
 		PageSetPrunable(page, change->xid);
+		if (ZHeapEntryLeavesStub(entry))
+			row = leave_stub(page, row, entry->offset);
 	}
 	if (row == NULL)
 		return false;
@@ -104,6 +141,11 @@ change_row(Page page, const ZHeapChange *change, const ZHeapEntry *entry,
 	set_slot(row, change->slot);
 	if (entry->unlocks)
 		row[0] &= ~ZHEAP_LOCKED;
+	if (entry->rekeys)
+	{
+		ZHeapRowSetInfo(row, ZHeapRowGetInfo(row) | ZHEAP_REKEYED);
+		ZHeapPageGetMeta(page)->flags |= ZHEAP_PAGE_HAS_REKEYED;
+	}
 	return true;
 }
 
@@ -195,7 +237,30 @@ unsplice_row(Page page, const char *row, int length, const ZHeapEntry *entry)
 	return zheap_page_replace_row(page, entry->offset, result.data, length);
 }
 
-/* ZHEAP_LOCKED stays as it is: others may have locked the row since. */
+/* A lender whose move has committed may be gone, and needs nothing back. */
+static bool
+repay_loans(Page page, const ZHeapEntry *entry)
+{
+	if (entry->annex_size > 0 && !zheap_page_items_are_sound(page))
+		return false;
+
+	for (int i = 0; i < entry->annex_size; i += sizeof(ZHeapLoan))
+	{
+		ZHeapLoan	loan = loan_at(entry, i);
+		int			length;
+
+		if (row_at(page, loan.lender, &length) != NULL &&
+			!(zheap_page_resize_row(page, entry->offset, -loan.size) &&
+			  zheap_page_resize_row(page, loan.lender, loan.size)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * ZHEAP_LOCKED stays as it is, since others may have locked the row.  So does
+ * ZHEAP_REKEYED, since the aborted key's entry is still in its index.
+ */
 static bool
 revert_row(Page page, int slot, const ZHeapEntry *entry)
 {
@@ -214,14 +279,15 @@ revert_row(Page page, int slot, const ZHeapEntry *entry)
 
 	if (entry->kind == ZHEAP_ENTRY_PATCH)
 		row = zheap_patch_row(row, length, entry) ? row : NULL;
-	else if (entry->kind == ZHEAP_ENTRY_SPLICE)
+	else if (entry->kind == ZHEAP_ENTRY_SPLICE || ZHeapEntryLeavesStub(entry))
 		row = unsplice_row(page, row, length, entry);
-	else
-		row[0] &= ~ZHEAP_DELETED;
+	if (row == NULL)
+		return false;
 
-	if (row != NULL)
-		set_slot(row, entry->previous_slot);
-	return row != NULL;
+	if (ZHeapEntryIsRemoval(entry->kind))
+		row[0] &= ~ZHEAP_DELETED;
+	set_slot(row, entry->previous_slot);
+	return entry->kind != ZHEAP_ENTRY_SPLICE || repay_loans(page, entry);
 }
 
 /*
@@ -252,8 +318,8 @@ zheap_apply_revert(Page page, int slot, ZHeapLink link, const char *entries,
 }
 
 /*
- * "offsets" has the rows that die, those that are trimmed, and the line pointers to
- * free.
+ * "offsets" has the rows that die, those that are trimmed, the line pointers to free,
+ * and the rows that cease to be rekeyed.
  */
 void
 zheap_apply_prune(Page page, const xl_zheap_prune *prune, const OffsetNumber *offsets)
@@ -269,6 +335,12 @@ zheap_apply_prune(Page page, const xl_zheap_prune *prune, const OffsetNumber *of
 		/* Invariant 5 */
 		Assert(ItemIdIsDead(item));
 		ItemIdSetUnused(item);
+	}
+	for (int i = 0; i < prune->nsettled; i++)
+	{
+		char	   *row = page + PageGetItemId(page, *offsets++)->lp_off;
+
+		ZHeapRowSetInfo(row, ZHeapRowGetInfo(row) & ~ZHEAP_REKEYED);
 	}
 
 	((PageHeader) page)->pd_prune_xid = prune->prune_xid;

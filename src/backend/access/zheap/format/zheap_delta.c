@@ -171,7 +171,7 @@ zheap_splice_row(const char *row, int length, const ZHeapEntry *entry,
 	return result_length;
 }
 
-/* The same, with the old middle that the entry holds. */
+/* The same, with the old middle that the entry holds.  For a stub, that is all. */
 int
 zheap_unsplice_row(const char *row, int length, const ZHeapEntry *entry,
 				   char *result)
@@ -179,6 +179,13 @@ zheap_unsplice_row(const char *row, int length, const ZHeapEntry *entry,
 	const char *end = entry->data + entry->size;
 	const char *middle;
 	int			skipped;
+
+	if (ZHeapEntryLeavesStub(entry))
+	{
+		memcpy(result, entry->annex, entry->annex_size);
+		copy_state(result, row);
+		return entry->annex_size;
+	}
 
 	middle = zheap_load_varint(zheap_load_varint(entry->data, end, &skipped), end, &skipped);
 	if (middle == NULL)

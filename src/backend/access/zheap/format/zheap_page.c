@@ -191,6 +191,22 @@ zheap_page_room_for_row(const PageData *page)
 	return Max(zheap_page_free_bytes(page) - (int) sizeof(ItemIdData), 0);
 }
 
+/*
+ * The slack that a row can lend to later changes in its chain.  They are reverted, and
+ * repay it, before the row's own removal is (invariant 3).
+ */
+int
+zheap_page_lendable(const PageData *page, OffsetNumber offset, int slot)
+{
+	ItemIdData	item = ((const PageHeaderData *) page)->pd_linp[offset - 1];
+	int			length;
+	const char *row = ItemIdIsNormal(&item) ? zheap_item_get_row(page, item, &length) : NULL;
+
+	if (row == NULL || !ZHeapRowIsStub(row) || ZHeapRowGetSlot(row) != slot || slot < ZHEAP_FIRST_SLOT)
+		return 0;
+	return item.lp_len - length;
+}
+
 /* Pack the rows in offset order, below this boundary. */
 static void
 pack_rows(Page page, int special)
@@ -293,6 +309,38 @@ zheap_page_replace_row(Page page, OffsetNumber offset, const char *row, int leng
 	return stored;
 }
 
+/*
+ * Take slack from a row, or give it more, in which case rows move.  Returns false if
+ * there is not that much to be had.
+ */
+bool
+zheap_page_resize_row(Page page, OffsetNumber offset, int change)
+{
+	ItemId		item = PageGetItemId(page, offset);
+	char	   *row = page + item->lp_off;
+	int			length = ZHeapRowGetLength(row, item->lp_len);
+	int			allocated = item->lp_len + change;
+
+	if (allocated < length || change > zheap_page_free_bytes(page))
+		return false;
+
+	if (change > 0)
+	{
+		ZHeapRowBuffer copy;
+
+		memcpy(copy.data, row, length);
+		memset(copy.data + length, 0, allocated - length);
+		row = zheap_page_replace_row(page, offset, copy.data, allocated);
+	}
+	else
+	{
+		ZHeapPageGetMeta(page)->holes -= change;
+		item->lp_len = allocated;
+	}
+	set_slack(page, row, allocated, allocated - length);
+	return true;
+}
+
 /* The line pointer stays, as an index may still lead to it. */
 void
 zheap_page_remove_row(Page page, OffsetNumber offset)
@@ -336,8 +384,13 @@ zheap_page_take_stock(Page page)
 
 		if (!ItemIdIsNormal(item))
 			flags |= ItemIdIsUsed(item) ? ZHEAP_PAGE_HAS_DEAD : ZHEAP_PAGE_HAS_UNUSED;
-		else if (ZHeapRowGetInfo(page + item->lp_off) & ZHEAP_HASSLACK)
-			flags |= ZHEAP_PAGE_HAS_SLACK;
+		else
+		{
+			if (ZHeapRowGetInfo(page + item->lp_off) & ZHEAP_HASSLACK)
+				flags |= ZHEAP_PAGE_HAS_SLACK;
+			if (ZHeapRowIsRekeyed(page + item->lp_off))
+				flags |= ZHEAP_PAGE_HAS_REKEYED;
+		}
 	}
 	ZHeapPageGetMeta(page)->flags = flags;
 }

@@ -267,7 +267,7 @@ is_missing_value(TupleDesc desc, int index, Datum value, bool isnull)
 bool
 zheap_row_find_changes(TupleDesc desc, const char *row, int length,
 					   const Datum *values, const bool *isnull,
-					   const uint8 *roles, int nroles, uint8 *changed)
+					   const uint64 *roles, int nroles, uint64 *changed)
 {
 	ZHeapRowLayout layout = zheap_row_layout(row, length);
 	int			natts = layout.natts;

@@ -18,7 +18,9 @@ OBJS = \
 	zheap_index_delete.o \
 	zheap_planner.o \
 	zheap_rewrite.o \
+	zheap_stale.o \
 	zheap_storage.o \
+	zheap_sweep.o \
 	zheap_truncate.o \
 	zheap_vacuum.o \
 	zheap_visit.o

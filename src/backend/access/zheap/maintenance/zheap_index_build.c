@@ -7,6 +7,9 @@
  * might still be visible, and have other keys, the index is marked as unusable
  * for old snapshots, just as after a broken HOT chain.
  *
+ * A rebuild marks nothing, so a rekeyed row gets an entry for each key that a snapshot
+ * might see.
+ *
  * A summarizing index gets every version instead.  Its columns are updated in
  * place, so the keys may differ in a rebuild too, which marks nothing.
  *
@@ -21,6 +24,8 @@
 
 #include "access/amapi.h"
 #include "access/genam.h"
+#include "access/indexkey.h"
+#include "access/nbtretail.h"
 #include "access/zheap/maintenance.h"
 #include "catalog/index.h"
 #include "commands/progress.h"
@@ -48,6 +53,7 @@ typedef struct ExtraRow
 	OffsetNumber offset;
 	const char *row;
 	int			length;
+	bool		repeats;		/* another entry of its row */
 } ExtraRow;
 
 typedef struct IndexBuild
@@ -56,6 +62,7 @@ typedef struct IndexBuild
 	Relation	index;
 	ZHeapScan	scan;
 	bool		all_versions;
+	bool		all_keys;
 	ZHeapVision removable;
 	FullTransactionId newest_seen;	/* by that, in the pages so far */
 	IndexBuildCallback callback;
@@ -96,10 +103,10 @@ end_keys(KeyMaker *keys)
 static List *
 add_extra(List *extras, OffsetNumber offset, const char *row, int length)
 {
-	ExtraRow   *extra = palloc_object(ExtraRow);
+	ExtraRow   *extra = palloc0_object(ExtraRow);
 
 	extra->offset = offset;
-	extra->row = memcpy(palloc(length), row, length);
+	extra->row = row;
 	extra->length = length;
 	return lappend(extras, extra);
 }
@@ -129,7 +136,7 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 
 		if (step.status == UNDO_XID_ABORTED)
 			continue;
-		if (removal || build->all_versions)
+		if (removal || build->all_versions || (build->all_keys && step.entry.rekeys))
 		{
 			zheap_set_add(recent, step.entry.offset);
 			found = true;
@@ -137,7 +144,8 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 		if (!removal && !ZHeapEntryIsInsertion(step.entry.kind))
 		{
 			build->keys.info->ii_BrokenHotChain = true;
-			zheap_walk_drop(&walk, step.entry.offset);
+			if (!build->all_keys || zheap_set_has(recent, step.entry.offset))
+				zheap_walk_drop(&walk, step.entry.offset);
 		}
 	}
 	zheap_walk_end(&walk);
@@ -145,7 +153,7 @@ find_recent_rows(IndexBuild *build, Buffer buffer, bits8 *recent)
 	return found;
 }
 
-/* Rows that were deleted recently, or else all recent versions, in offset order. */
+/* The versions to index beside those of the view, in offset order. */
 static List *
 collect_extras(IndexBuild *build, Buffer buffer)
 {
@@ -159,23 +167,87 @@ collect_extras(IndexBuild *build, Buffer buffer)
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ZHeapHistory history;
-		const char *row;
-		int			length;
+		bool		rekeyed = false;	/* by the change that ended a version */
 
 		if (!zheap_set_has(recent, offset))
 			continue;
-		if (!build->all_versions)
-		{
-			row = zheap_get_row(buffer, offset, &length);
-			extras = add_extra(extras, offset, row, length);
-			continue;
-		}
 		zheap_read_history(buffer, offset, &build->removable, &history);
 		build->newest_seen = FullTransactionIdNewer(build->newest_seen, history.newest_seen);
 		foreach_ptr(ZHeapPastVersion, version, history.versions)
-			extras = add_extra(extras, offset, version->row, version->length);
+		{
+			bool		newest = foreach_current_index(version) == 0;
+
+			if (build->all_versions || (newest && history.removed) || (build->all_keys && rekeyed))
+				extras = add_extra(extras, offset, version->row, version->length);
+			rekeyed = version->recent && version->step.entry.rekeys;
+		}
 	}
 	return extras;
+}
+
+/* A version's entry, for a sort in which the newest of equals comes first. */
+typedef struct Candidate
+{
+	IndexTuple	entry;
+	int			age;
+	ExtraRow   *extra;			/* NULL for the view's version */
+} Candidate;
+
+static int
+compare_candidates(const void *a, const void *b, void *index)
+{
+	int			order = btcompare_entries(a, b, index);
+
+	return order != 0 ? order : ((const Candidate *) a)->age - ((const Candidate *) b)->age;
+}
+
+static int
+add_candidate(IndexBuild *build, Candidate *candidates, int count, OffsetNumber offset,
+			  const char *row, int length, ExtraRow *extra)
+{
+	ItemPointerData tid;
+
+	ItemPointerSet(&tid, build->scan->view.block, offset);
+	zheap_slot_point_at(build->keys.slot, row, length);
+	candidates[count].entry = IndexEntryFor(build->index, build->keys.slot, &tid);
+	candidates[count].age = count;
+	candidates[count].extra = extra;
+	ExecClearTuple(build->keys.slot);
+	return count + (candidates[count].entry != NULL);
+}
+
+/*
+ * Sorts want a key and TID once.  A row can come back to a key, and damage can make one both
+ * live and deleted.
+ */
+static void
+find_repeats(IndexBuild *build, const List *extras)
+{
+	const ZHeapView *view = &build->scan->view;
+	Candidate  *candidates = palloc_array(Candidate, view->nrows + list_length(extras));
+	int			count = 0;
+	int			next = 0;
+
+	foreach_ptr(ExtraRow, extra, extras)
+	{
+		for (; next < view->nrows && view->rows[next].offset <= extra->offset; next++)
+		{
+			const ZHeapViewRow *row = &view->rows[next];
+
+			extra->repeats = !build->all_keys && row->offset == extra->offset;
+			if (build->all_keys && row->offset == extra->offset)
+				count = add_candidate(build, candidates, count, row->offset, row->row, row->length, NULL);
+		}
+		if (build->all_keys)
+			count = add_candidate(build, candidates, count, extra->offset, extra->row, extra->length, extra);
+	}
+
+	qsort_interruptible(candidates, count, sizeof(Candidate), compare_candidates, build->index);
+	for (int i = 1; i < count; i++)
+	{
+		if (btcompare_entries(&candidates[i - 1], &candidates[i], build->index) == 0)
+			candidates[i].extra->repeats = true;
+	}
 }
 
 static void
@@ -210,8 +282,7 @@ index_page(IndexBuild *build, List *extras)
 		if (extra == NULL)
 			break;
 
-		/* Damage can make a row both live and deleted.  Sorts want it once. */
-		if (!build->all_versions && next > 0 && scan->view.rows[next - 1].offset == extra->offset)
+		if (extra->repeats)
 			continue;
 
 		zheap_slot_point_at(slot, extra->row, extra->length);
@@ -255,6 +326,8 @@ index_all_pages(IndexBuild *build, bool progress)
 		if (!scan->use_view)
 			extras = collect_extras(build, buffer);
 		UnlockReleaseBuffer(buffer);
+		if (extras != NIL && !build->all_versions)
+			find_repeats(build, extras);
 		MemoryContextSwitchTo(context);
 
 		if (progress)
@@ -283,6 +356,8 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	IndexBuild	build = {
 		.index = index,
 		.all_versions = anyvisible || index->rd_indam->amsummarizing,
+		.all_keys = ReindexIsProcessingIndex(RelationGetRelid(index)) &&
+		IndexMayRepeatTids(index) && IndexPredicateIsBuiltIn(index),
 		.callback = callback,
 		.callback_state = callback_state
 	};

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "access/zheap/maintenance.h"
 #include "common/int.h"
 #include "storage/bufmgr.h"
@@ -87,6 +88,21 @@ deleter_or_later(Buffer buffer, OffsetNumber offset, int slot, const ZHeapVision
 	return step.status == UNDO_XID_COMMITTED ? step.link.xid : InvalidFullTransactionId;
 }
 
+/* An xid such that whoever sees it needs no entry of the row that a scan has marked dead. */
+static FullTransactionId
+rekeyer_or_later(Buffer buffer, OffsetNumber offset, int slot, const ZHeapVision *exact)
+{
+	ZHeapWalk	walk;
+	ZHeapStep	step;
+
+	zheap_walk_begin(&walk, buffer, exact, offset, offset, NULL);
+	zheap_walk_add(&walk, offset, slot);
+	while (zheap_walk_next(&walk, &step))
+		continue;
+	zheap_walk_end(&walk);
+	return walk.newest_seen;
+}
+
 /*
  * Mark the group's entries that can go, and return the index space that this
  * frees.  *conflict is raised to the newest xid that must be seen for them to.
@@ -94,7 +110,7 @@ deleter_or_later(Buffer buffer, OffsetNumber offset, int slot, const ZHeapVision
  */
 static int
 judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
-			FullTransactionId *conflict)
+			ZHeapVision *exact, FullTransactionId *conflict)
 {
 	Buffer		buffer = ReadBuffer(rel, ItemPointerGetBlockNumber(&group->entries->tid));
 	ZHeapVision removable = zheap_removable_vision(rel, false);
@@ -114,7 +130,16 @@ judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
 		{
 			int			slot = ZHeapRowGetSlot(row);
 
-			/* An entry that is known to be dead may be an aborted insert's. */
+			/* The scan's horizon may have been ahead of what we know. */
+			if (status->knowndeletable && ZHeapRowIsRekeyed(row) && XLogStandbyInfoActive())
+			{
+				if (!FullTransactionIdIsValid(exact->cutoff))
+					*exact = zheap_removable_vision(rel, true);
+				*conflict = FullTransactionIdNewer(*conflict,
+												   rekeyer_or_later(buffer, offset, slot, exact));
+			}
+
+			/* An entry that is known to be dead may be an aborted insert's, or stale. */
 			if (!ZHeapRowIsDeleted(row) ||
 				!(status->knowndeletable ||
 				  zheap_chain_is_seen(&removable, BufferGetPage(buffer), slot)))
@@ -137,6 +162,7 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 	BlockGroup *groups = palloc0_array(BlockGroup, op->ndeltids);
 	int			ngroups = group_by_block(op, groups);
 	FullTransactionId conflict = InvalidFullTransactionId;
+	ZHeapVision exact = {0};		/* found on demand */
 	int			misses = 0;
 	int			freed = 0;
 
@@ -148,7 +174,7 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 
 	for (int i = 0; i < ngroups; i++)
 	{
-		int			gain = judge_group(rel, op, &groups[i], &conflict);
+		int			gain = judge_group(rel, op, &groups[i], &exact, &conflict);
 
 		freed += gain;
 		misses += gain == 0;

@@ -18,6 +18,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/indexkey.h"
 #include "access/multixact.h"
 #include "access/zheap/maintenance.h"
 #include "commands/progress.h"
@@ -124,6 +125,7 @@ write_step(Rewrite *rewrite, const ItemPointerData *tid, const ZHeapStep *step,
 		.mode = step->entry.mode,
 		.offset = ItemPointerGetOffsetNumber(tid),
 		.previous_slot = ZHEAP_SHARED_SLOT,
+		.rekeys = step->entry.rekeys,
 		.data = (const char *) &step->u.new_tid,
 		.size = step->entry.kind == ZHEAP_ENTRY_MOVE ? sizeof(ItemPointerData) : 0
 	};
@@ -151,6 +153,13 @@ insert_newest(Rewrite *rewrite, const ZHeapHistory *history)
 	memcpy(buffer.data, newest->row, newest->length);
 	if (history->removed)
 		buffer.data[0] |= ZHEAP_DELETED;
+
+	/* The indexes are built anew, with an entry for each of these keys. */
+	foreach_ptr(ZHeapPastVersion, version, history->versions)
+	{
+		if (version->recent && version->step.entry.rekeys)
+			ZHeapRowSetInfo(buffer.data, ZHeapRowGetInfo(buffer.data) | ZHEAP_REKEYED);
+	}
 
 	table_batch_flush(rewrite->loader);
 	zheap_insert_rows(rewrite->new_rel, &row, 1, rewrite->how);
@@ -298,17 +307,30 @@ begin_row(Rewrite *rewrite)
 	return MemoryContextSwitchTo(rewrite->row_context);
 }
 
+/* Of a rekeyed row's entries, that of its newest version gives it its place. */
+static bool
+is_at_newest_entry(Rewrite *rewrite, IndexScanDesc scan, const ZHeapHistory *history)
+{
+	const ZHeapPastVersion *newest = linitial(history->versions);
+
+	if (!ZHeapRowIsRekeyed(newest->row) || !scan->xs_check_keys)
+		return true;
+	load_version(rewrite, &scan->xs_heaptid, newest);
+	return IndexEntryIsOf(scan->indexRelation, scan->xs_itup, rewrite->slot);
+}
+
+/* "scan" is the index scan that has led to the row, if any. */
 static void
-copy_row(Rewrite *rewrite, const ItemPointerData *tid)
+copy_row(Rewrite *rewrite, const ItemPointerData *tid, IndexScanDesc scan)
 {
 	MemoryContext context = begin_row(rewrite);
 	ZHeapHistory history;
 	bool		found = read_row(rewrite, tid, &history);
 
-	if (history.versions != NIL)
-		keep_row(rewrite, tid, &history);
-	else
+	if (history.versions == NIL)
 		rewrite->rows_vacuumed += found;
+	else if (scan == NULL || is_at_newest_entry(rewrite, scan, &history))
+		keep_row(rewrite, tid, &history);
 	MemoryContextSwitchTo(context);
 }
 
@@ -326,7 +348,7 @@ copy_in_index_order(Rewrite *rewrite, Relation index)
 	{
 		if (scan->xs_recheck)
 			elog(ERROR, "CLUSTER does not support lossy index conditions");
-		copy_row(rewrite, tid);
+		copy_row(rewrite, tid, scan);
 	}
 	index_endscan(scan);
 }
@@ -354,7 +376,7 @@ copy_in_block_order(Rewrite *rewrite)
 		for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 		{
 			ItemPointerSet(&tid, BufferGetBlockNumber(buffer), offset);
-			copy_row(rewrite, &tid);
+			copy_row(rewrite, &tid, NULL);
 		}
 		ReleaseBuffer(buffer);
 		pgstat_progress_update_param(PROGRESS_CLUSTER_HEAP_BLKS_SCANNED, scan->current + 1);

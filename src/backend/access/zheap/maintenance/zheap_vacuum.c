@@ -4,7 +4,7 @@
  *	  VACUUM of a zheap table.
  *
  * Undo workers and writers reclaim the space of rows.  What is left for VACUUM
- * is dead index entries and their line pointers, the visibility map, and empty
+ * is dead and stale index entries, line pointers, the visibility map, and empty
  * pages at the end.  Nothing needs freezing, and no cleanup lock is taken.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/indexkey.h"
 #include "access/multixact.h"
 #include "access/tidstore.h"
 #include "access/visibilitymap.h"
@@ -53,6 +54,7 @@ typedef struct ZHeapVacuum
 	ParallelVacuumState *parallel;
 	TidStore   *dead;
 	VacDeadItemsInfo *dead_info;
+	ZHeapSweep *sweep;
 
 	BlockNumber nblocks;
 	BlockNumber next_block;		/* for the read stream */
@@ -62,7 +64,7 @@ typedef struct ZHeapVacuum
 	int			index_passes;
 	int64		rows_removed;
 	int64		rows_live;
-	int64		rows_dead;		/* and left, line pointers included */
+	int64		rows_dead;		/* and left, with line pointers and rekeyed rows */
 	int64		items_freed;
 } ZHeapVacuum;
 
@@ -174,6 +176,17 @@ has_rows(const PageData *page)
 	return false;
 }
 
+/* Their stale entries count as dead rows, to bring autovacuum back. */
+static int
+count_rekeyed(const ZHeapView *view)
+{
+	int			count = 0;
+
+	for (int i = 0; i < view->nrows; i++)
+		count += ZHeapRowIsRekeyed(view->rows[i].row);
+	return count;
+}
+
 static void
 scan_page(ZHeapVacuum *vacuum, Buffer buffer)
 {
@@ -192,6 +205,9 @@ scan_page(ZHeapVacuum *vacuum, Buffer buffer)
 
 		if (vacuum->clean_indexes && vacuum->nindexes > 0)
 			note_dead_items(vacuum, buffer);
+		if (vacuum->clean_indexes)
+			zheap_sweep_note_page(vacuum->sweep, buffer);
+		vacuum->rows_dead += count_rekeyed(&vacuum->view);
 		if (has_rows(BufferGetPage(buffer)))
 			vacuum->nonempty_blocks = Max(vacuum->nonempty_blocks,
 										  BufferGetBlockNumber(buffer) + 1);
@@ -226,18 +242,32 @@ static void
 delete_index_entries(ZHeapVacuum *vacuum)
 {
 	double		reltuples = vacuum->rel->rd_rel->reltuples;
+	bool		has_dead = vacuum->dead_info->num_items > 0;
 
 	report_index_phase(PROGRESS_VACUUM_PHASE_VACUUM_INDEX, vacuum->nindexes);
-	if (vacuum->parallel != NULL)
-		parallel_vacuum_bulkdel_all_indexes(vacuum->parallel, reltuples, vacuum->index_passes);
-	for (int i = 0; vacuum->parallel == NULL && i < vacuum->nindexes; i++)
+	for (int i = 0; i < vacuum->nindexes; i++)
 	{
 		IndexVacuumInfo info = index_info(vacuum, i, reltuples, true);
+		bool		sweeps = vacuum->sweep->nrows > 0 && IndexMayRepeatTids(info.index);
 
-		vacuum->index_stats[i] = vac_bulkdel_one_index(&info, vacuum->index_stats[i],
-													   vacuum->dead, vacuum->dead_info);
+		/* Parallel workers know only of dead TIDs. */
+		if (vacuum->parallel != NULL)
+		{
+			if (sweeps)
+				pfree(zheap_sweep_index(vacuum->sweep, &info, NULL, NULL));
+			continue;
+		}
+
+		if (sweeps)
+			vacuum->index_stats[i] = zheap_sweep_index(vacuum->sweep, &info, vacuum->index_stats[i],
+													   vacuum->dead);
+		else if (has_dead)
+			vacuum->index_stats[i] = vac_bulkdel_one_index(&info, vacuum->index_stats[i],
+														   vacuum->dead, vacuum->dead_info);
 		pgstat_progress_update_param(PROGRESS_VACUUM_INDEXES_PROCESSED, i + 1);
 	}
+	if (vacuum->parallel != NULL && has_dead)
+		parallel_vacuum_bulkdel_all_indexes(vacuum->parallel, reltuples, vacuum->index_passes);
 	pgstat_progress_update_param(PROGRESS_VACUUM_NUM_INDEX_VACUUMS, ++vacuum->index_passes);
 }
 
@@ -281,6 +311,25 @@ free_dead_items(ZHeapVacuum *vacuum)
 }
 
 static void
+settle_rows(ZHeapVacuum *vacuum)
+{
+	ZHeapSweep *sweep = vacuum->sweep;
+
+	for (int i = 0; i < sweep->npages; i++)
+	{
+		Buffer		buffer = ReadBufferExtended(vacuum->rel, MAIN_FORKNUM, sweep->pages[i].block,
+												RBM_NORMAL, vacuum->strategy);
+		bool		in_use = enter_page(vacuum, buffer);
+
+		if (in_use)
+			vacuum->rows_dead -= zheap_sweep_settle(sweep, &sweep->pages[i], buffer);
+		leave_page(vacuum, buffer, in_use);
+	}
+	zheap_sweep_end(sweep);
+	vacuum->sweep = zheap_sweep_begin(vacuum->rel, &vacuum->removable, vacuum->dead_info->max_bytes);
+}
+
+static void
 remove_dead_items(ZHeapVacuum *vacuum)
 {
 	if (BufferIsValid(vacuum->map))
@@ -288,6 +337,7 @@ remove_dead_items(ZHeapVacuum *vacuum)
 	vacuum->map = InvalidBuffer;
 
 	delete_index_entries(vacuum);
+	settle_rows(vacuum);
 	free_dead_items(vacuum);
 	reset_dead_items(vacuum);
 }
@@ -313,9 +363,11 @@ next_block_to_scan(ReadStream *stream, void *private_data, void *per_buffer_data
 static bool
 worth_an_index_pass(const ZHeapVacuum *vacuum)
 {
-	return vacuum->dead_info->num_items > 0 &&
+	BlockNumber blocks = Max(vacuum->dead_blocks, vacuum->sweep->nblocks);
+
+	return blocks > 0 &&
 		(vacuum->params->index_cleanup == VACOPTVALUE_ENABLED || vacuum->index_passes > 0 ||
-		 vacuum->dead_blocks >= (BlockNumber) (vacuum->nblocks * BYPASS_FRACTION));
+		 blocks >= (BlockNumber) (vacuum->nblocks * BYPASS_FRACTION));
 }
 
 static void
@@ -337,8 +389,9 @@ scan_table(ZHeapVacuum *vacuum)
 									 BufferGetBlockNumber(buffer));
 		scan_page(vacuum, buffer);
 
-		if (vacuum->dead_info->num_items > 0 &&
-			TidStoreMemoryUsage(vacuum->dead) > vacuum->dead_info->max_bytes)
+		if (vacuum->dead_info->num_items + vacuum->sweep->nrows > 0 &&
+			TidStoreMemoryUsage(vacuum->dead) + zheap_sweep_memory(vacuum->sweep) >
+			vacuum->dead_info->max_bytes)
 		{
 			remove_dead_items(vacuum);
 			pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, PROGRESS_VACUUM_PHASE_SCAN_HEAP);
@@ -474,10 +527,12 @@ zheap_vacuum(Relation rel, VacuumParams *params, BufferAccessStrategy strategy)
 	vacuum.nblocks = remaining = RelationGetNumberOfBlocks(rel);
 	zheap_view_init(&vacuum.view);
 	open_dead_items(&vacuum);
+	vacuum.sweep = zheap_sweep_begin(rel, &vacuum.removable, vacuum.dead_info->max_bytes);
 
 	error_context_stack = &callback;
 	scan_table(&vacuum);
 	error_context_stack = callback.previous;
+	zheap_sweep_end(vacuum.sweep);
 
 	reltuples = vac_estimate_reltuples(rel, vacuum.nblocks, vacuum.scanned_blocks,
 									   vacuum.rows_live);

@@ -21,6 +21,7 @@ OBJS = \
 	zheap_predicate.o \
 	zheap_removable.o \
 	zheap_roster.o \
+	zheap_settled.o \
 	zheap_summary.o \
 	zheap_version.o \
 	zheap_view.o \

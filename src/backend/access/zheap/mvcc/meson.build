@@ -9,6 +9,7 @@ backend_sources += files(
   'zheap_predicate.c',
   'zheap_removable.c',
   'zheap_roster.c',
+  'zheap_settled.c',
   'zheap_summary.c',
   'zheap_version.c',
   'zheap_view.c',

@@ -72,3 +72,45 @@ zheap_read_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *remova
 	if (exists)
 		add_version(history, row.data, length, NULL);
 }
+
+/*
+ * One version for each set of keys that the row has had, from the newest back to the one
+ * that the vision sees, or that the change at "stop" made.  Each but the last has the
+ * step that gave it its keys.  Those of aborted changes are included.
+ */
+void
+zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
+					   const ZHeapLink *stop, ZHeapKeyHistory *history)
+{
+	int			length;
+	const char *stored = zheap_get_row(buffer, offset, &length);
+	ZHeapHistory found = {0};
+	ZHeapRowBuffer row;
+	ZHeapWalk	walk;
+	ZHeapStep	step;
+
+	memset(history, 0, sizeof(ZHeapKeyHistory));
+	if (stored == NULL)
+		return;
+
+	memcpy(row.data, stored, length);
+	zheap_walk_begin(&walk, buffer, vision, offset, offset, NULL);
+	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(stored));
+	while (zheap_walk_next(&walk, &step))
+	{
+		if (history->nsteps++ == 0)
+			history->newest = step.link;
+		if (step.entry.rekeys)
+			add_version(&found, row.data, length, &step);
+		if (!ZHeapEntryLeavesStub(&step.entry) && stop != NULL &&
+			zheap_same_origin(step.link, *stop))
+			break;
+		length = zheap_undo_step(&step, row.data, length);
+	}
+	zheap_walk_end(&walk);
+
+	if (history->nsteps > 0 || !ZHeapRowIsDeleted(stored))
+		add_version(&found, row.data, length, NULL);
+	history->versions = found.versions;
+	history->newest_seen = walk.newest_seen;
+}

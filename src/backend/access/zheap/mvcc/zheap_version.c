@@ -17,7 +17,7 @@
 #include "storage/bufmgr.h"
 
 /*
- * Take back an update in a private copy of a row, which has room for any row.
+ * Take back a change in a private copy of a row, which has room for any row.
  * Returns the new length.
  */
 int
@@ -28,7 +28,7 @@ zheap_undo_step(const ZHeapStep *step, char *row, int length)
 	if (step->entry.kind == ZHEAP_ENTRY_PATCH &&
 		!zheap_patch_row(row, length, &step->entry))
 		length = -1;
-	else if (step->entry.kind == ZHEAP_ENTRY_SPLICE)
+	else if (step->entry.kind == ZHEAP_ENTRY_SPLICE || ZHeapEntryLeavesStub(&step->entry))
 	{
 		length = zheap_unsplice_row(row, length, &step->entry, result.data);
 		memcpy(row, result.data, Max(length, 0));
@@ -87,10 +87,11 @@ zheap_reading_take_back(ZHeapReading *reading, const ZHeapStep *step, ZHeapRowBu
 	{
 		reading->unborn = true;
 		reading->version.origin = step->link;
+		return;
 	}
-	else if (ZHeapEntryIsRemoval(step->entry.kind))
-		reading->deleted = false;
-	else
+
+	reading->deleted = false;
+	if (!ZHeapEntryIsRemoval(step->entry.kind) || ZHeapEntryLeavesStub(&step->entry))
 	{
 		if (reading->row != scratch->data)
 			reading->row = memcpy(scratch->data, reading->row, reading->length);

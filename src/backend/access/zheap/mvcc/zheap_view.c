@@ -99,7 +99,11 @@ take_back(ZHeapView *view, ZHeapViewRow *row, const ZHeapStep *step)
 		view->nabsent += step->status == UNDO_XID_ABORTED;
 	}
 	else if (ZHeapEntryIsRemoval(step->entry.kind))
+	{
 		row->row[0] &= ~ZHEAP_DELETED;
+		if (ZHeapEntryLeavesStub(&step->entry))
+			unsplice(view, row, step);
+	}
 	else if (step->entry.kind == ZHEAP_ENTRY_SPLICE)
 		unsplice(view, row, step);
 	else

@@ -63,8 +63,9 @@ zheap_scan_bitmap_next_tuple(TableScanDesc desc, TupleTableSlot *slot, bool *rec
 			return false;
 	}
 
-	*recheck = scan->recheck;
 	zheap_scan_return_row(scan, ++scan->index, slot);
+	*recheck = scan->recheck ||
+		zheap_entry_may_be_stale(desc->rs_rd, desc->rs_snapshot, scan->view.rows[scan->index].row);
 	pgstat_count_heap_fetch(desc->rs_rd);
 	return true;
 }

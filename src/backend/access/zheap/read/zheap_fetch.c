@@ -111,10 +111,13 @@ check_conflicts_out(Relation rel, const ZHeapReading *reading, Snapshot snapshot
  * Fetch from a pinned page.  SnapshotAny gets the newest version that is ours
  * or committed, even of a deleted row.  *all_dead, if wanted, is set when no
  * index entry for the TID can matter any more.
+ *
+ * With "peek", SERIALIZABLE is told nothing.  Returns the number of changes that were
+ * taken back in *nunseen.
  */
 bool
-zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
-				 Snapshot snapshot, TupleTableSlot *slot, bool *all_dead)
+zheap_fetch_counting(Relation rel, Buffer buffer, const ItemPointerData *tid, Snapshot snapshot,
+					 TupleTableSlot *slot, bool *all_dead, bool peek, int *nunseen)
 {
 	ZHeapVision vision = vision_of(snapshot);
 	ZHeapRowBuffer scratch;
@@ -139,15 +142,16 @@ zheap_fetch_from(Relation rel, Buffer buffer, const ItemPointerData *tid,
 	if (visible)
 	{
 		zheap_slot_store(slot, rel, tid, &reading);
-		if (IsolationIsSerializable())
+		if (IsolationIsSerializable() && !peek)
 			zheap_predicate_lock(rel, snapshot, &slot->tts_tid, reading.row, reading.length,
 								 &zheap_slot_of(slot)->version);
 	}
 	if (all_dead != NULL)
 		*all_dead = (!found || (!visible && is_surely_dead(rel, buffer, &reading))) &&
 			zheap_death_is_durable(rel, buffer, found ? &reading : NULL);
-	if (found)
+	if (found && !peek)
 		check_conflicts_out(rel, &reading, snapshot);
+	*nunseen = found ? reading.nunseen : 0;
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return visible;
 }

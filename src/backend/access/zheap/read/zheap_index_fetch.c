@@ -3,6 +3,9 @@
  * zheap_index_fetch.c
  *	  Fetches the rows that an index leads to.
  *
+ * A rekeyed row has an entry for each key that it has had.  Only the one that belongs to the
+ * version which the snapshot sees may find it (invariant 10).
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -12,13 +15,34 @@
  */
 #include "postgres.h"
 
+#include "access/indexkey.h"
 #include "access/zheap/read.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/predicate.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+/* A version that lies behind this many changes is worth remembering. */
+#define DISTANT_STEPS	8
+
+/*
+ * Without this, each of a row's n entries would have an old snapshot take back its n
+ * changes.
+ */
+typedef struct DistantVersion
+{
+	ItemPointerData tid;		/* the hash key */
+	int			length;
+	const char *row;			/* NULL if the snapshot sees none */
+} DistantVersion;
 
 typedef struct ZHeapIndexFetch
 {
 	IndexFetchTableData base;
 	Buffer		buffer;
+	HTAB	   *distant;		/* these two are made on demand */
+	MemoryContext distant_context;
 } ZHeapIndexFetch;
 
 IndexFetchTableData *
@@ -43,11 +67,15 @@ zheap_index_fetch_reset(IndexFetchTableData *data)
 void
 zheap_index_fetch_end(IndexFetchTableData *data)
 {
+	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) data;
+
 	zheap_index_fetch_reset(data);
+	if (fetch->distant_context != NULL)
+		MemoryContextDelete(fetch->distant_context);
 	pfree(data);
 }
 
-/* All versions of a row have the same keys, so one is enough. */
+/* For an index in which all of a row's versions have the same entry. */
 bool
 zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot snapshot,
 						TupleTableSlot *slot, bool *call_again, bool *all_dead)
@@ -58,4 +86,153 @@ zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot sna
 	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, data->rel,
 										 ItemPointerGetBlockNumber(tid));
 	return zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
+}
+
+static void
+remember_distant(ZHeapIndexFetch *fetch, const ItemPointerData *tid, TupleTableSlot *visible)
+{
+	DistantVersion *version;
+
+	if (fetch->distant_context == NULL)
+		fetch->distant_context = AllocSetContextCreate(GetMemoryChunkContext(fetch),
+													   "zheap distant versions",
+													   ALLOCSET_DEFAULT_SIZES);
+	if (fetch->distant == NULL ||
+		MemoryContextMemAllocated(fetch->distant_context, true) > work_mem * (Size) 1024)
+	{
+		HASHCTL		ctl = {
+			.keysize = sizeof(ItemPointerData),
+			.entrysize = sizeof(DistantVersion),
+			.hcxt = fetch->distant_context
+		};
+
+		fetch->distant = NULL;
+		MemoryContextReset(fetch->distant_context);
+		fetch->distant = hash_create("zheap distant versions", 16, &ctl,
+									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+
+	version = hash_search(fetch->distant, tid, HASH_ENTER, NULL);
+	version->row = NULL;
+	if (visible != NULL)
+	{
+		version->length = zheap_slot_of(visible)->length;
+		version->row = memcpy(MemoryContextAlloc(fetch->distant_context, version->length),
+							  zheap_slot_of(visible)->row, version->length);
+	}
+}
+
+static bool
+entry_is_of_row(IndexScanDesc scan, TupleTableSlot *slot, const char *row, int length)
+{
+	bool		matches;
+
+	ExecClearTuple(slot);
+	zheap_slot_point_at(slot, row, length);
+	matches = IndexEntryIsOf(scan->indexRelation, scan->xs_itup, slot);
+	ExecClearTuple(slot);
+	return matches;
+}
+
+/*
+ * A serializable reader depends on whoever gives a row a key that it looks for.  Of a row
+ * that is remembered we see no more, so then every new key counts.
+ */
+static void
+check_conflicts_with_rekeyers(IndexScanDesc scan, Buffer buffer, TupleTableSlot *slot, bool all)
+{
+	ZHeapVision vision = zheap_snapshot_vision(scan->xs_snapshot);
+	ZHeapKeyHistory history;
+
+	vision.exact_status = true;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	zheap_read_key_history(buffer, ItemPointerGetOffsetNumber(&scan->xs_heaptid), &vision, NULL,
+						   &history);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	/* A version that we do not see may have lost its TOAST values. */
+	foreach_ptr(ZHeapPastVersion, version, history.versions)
+	{
+		if (version->recent &&
+			(all || (ZHeapRowGetInfo(version->row) & ZHEAP_HASEXTERNAL) ||
+			 entry_is_of_row(scan, slot, version->row, version->length)))
+			zheap_check_conflict_out(scan->heapRelation, scan->xs_snapshot, &version->step);
+		pfree(version->row);
+	}
+	list_free_deep(history.versions);
+}
+
+/* Does everyone see the slot's version, so that its entry is the only one that counts? */
+static bool
+is_only_version(Relation rel, Buffer buffer, TupleTableSlot *slot)
+{
+	const ZHeapTupleTableSlot *zslot = zheap_slot_of(slot);
+	ZHeapVision removable = zheap_removable_vision(rel, false);
+	ZHeapReading reading;
+	bool		only;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	only = zheap_reading_start(&reading, buffer, ItemPointerGetOffsetNumber(&slot->tts_tid)) &&
+		reading.length == zslot->length && memcmp(reading.row, zslot->row, zslot->length) == 0 &&
+		zheap_chain_is_seen(&removable, BufferGetPage(buffer), ZHeapRowGetSlot(reading.row)) &&
+		zheap_death_is_durable(rel, buffer, &reading);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return only;
+}
+
+/* The rest of zheap_index_fetch_entry(), when there is more to it than a visible row. */
+static pg_noinline bool
+judge_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead, bool visible, bool peeked,
+			int nunseen)
+{
+	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
+	Relation	rel = scan->heapRelation;
+	bool		distant = nunseen >= DISTANT_STEPS && scan->xs_snapshot->snapshot_type == SNAPSHOT_MVCC;
+	bool		stale = visible &&
+		zheap_entry_may_be_stale(rel, scan->xs_snapshot, zheap_slot_of(slot)->row) &&
+		!IndexEntryIsOf(scan->indexRelation, scan->xs_itup, slot);
+
+	if (distant && (stale || !visible))
+		remember_distant(fetch, &scan->xs_heaptid, visible ? slot : NULL);
+
+	/* Only a leaf's LSN tells that an entry has come back to life. */
+	if (stale && nunseen == 0 && RelationNeedsWAL(scan->indexRelation))
+		*all_dead = is_only_version(rel, fetch->buffer, slot);
+
+	if (peeked && nunseen > 0)
+		check_conflicts_with_rekeyers(scan, fetch->buffer, slot, distant && (stale || !visible));
+	if (peeked && !stale)
+		return zheap_fetch_from(rel, fetch->buffer, &scan->xs_heaptid, scan->xs_snapshot, slot, NULL);
+	if (stale)
+		ExecClearTuple(slot);
+	return visible && !stale;
+}
+
+/* For an index in which a row may have several entries. */
+bool
+zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead)
+{
+	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
+	Relation	rel = scan->heapRelation;
+	Snapshot	snapshot = scan->xs_snapshot;
+	bool		peek = IsolationIsSerializable() && snapshot->snapshot_type == SNAPSHOT_MVCC;
+	bool		visible;
+	int			nunseen;
+
+	if (unlikely(fetch->distant != NULL))
+	{
+		const DistantVersion *known = hash_search(fetch->distant, &scan->xs_heaptid, HASH_FIND, NULL);
+
+		if (known != NULL &&
+			(known->row == NULL || !entry_is_of_row(scan, slot, known->row, known->length)))
+			return false;
+	}
+
+	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, rel,
+										 ItemPointerGetBlockNumber(&scan->xs_heaptid));
+	visible = zheap_fetch_counting(rel, fetch->buffer, &scan->xs_heaptid, snapshot, slot, all_dead,
+								   peek, &nunseen);
+	if (likely(visible && !peek && !zheap_entry_may_be_stale(rel, snapshot, zheap_slot_of(slot)->row)))
+		return true;
+	return judge_entry(scan, slot, all_dead, visible, peek, nunseen);
 }

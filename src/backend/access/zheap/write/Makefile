@@ -27,6 +27,7 @@ OBJS = \
 	zheap_place.o \
 	zheap_prune.o \
 	zheap_queue.o \
+	zheap_rekey.o \
 	zheap_revert.o \
 	zheap_roles.o \
 	zheap_share.o \

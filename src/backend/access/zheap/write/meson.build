@@ -15,6 +15,7 @@ backend_sources += files(
   'zheap_place.c',
   'zheap_prune.c',
   'zheap_queue.c',
+  'zheap_rekey.c',
   'zheap_revert.c',
   'zheap_roles.c',
   'zheap_share.c',

@@ -18,15 +18,24 @@
  */
 #include "postgres.h"
 
+#include "access/indexkey.h"
 #include "access/xact.h"
 #include "access/zheap/write.h"
 #include "pgstat.h"
 #include "utils/injection_point.h"
+#include "utils/memutils.h"
 
 #define BATCH_BYTES (2 * BLCKSZ)
 
+typedef struct BatchEntry
+{
+	Relation	index;
+	IndexTuple	entry;
+} BatchEntry;
+
 typedef struct BatchRow
 {
+	List	   *entries;		/* to add to indexes once the row has changed */
 	OffsetNumber offset;
 	uint16		old_length;		/* kept only for logical decoding */
 	uint16		new_length;		/* 0 for a delete */
@@ -46,6 +55,8 @@ typedef struct ZHeapBatch
 	void	   *fallback_arg;
 	TupleTableSlot *fallback_slot;
 	bool		flushing;
+	List	   *indexes;		/* those that we have opened */
+	MemoryContext context;		/* for the rows' entries */
 
 	BlockNumber block;
 	int			room;			/* for rows to grow into; -1 until we look */
@@ -108,11 +119,12 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 		.kind = ZHEAP_ENTRY_DELETE,
 		.mode = row->new_length > 0 ? LockTupleNoKeyExclusive : LockTupleExclusive,
 		.offset = row->offset,
-		.previous_slot = ZHeapRowGetSlot(stored)
+		.previous_slot = ZHeapRowGetSlot(stored),
+		.rekeys = row->entries != NIL
 	};
 
 	if (!zheap_edit_can_take(edit, row->new_length > 0 ? length + ZHEAP_DELTA_OVERHEAD : 0) ||
-		growth_of(edit, row) > edit->room ||
+		!zheap_edit_can_grow(edit, growth_of(edit, row)) ||
 		(edit->place.needs_stamps && row->new_length > 0 &&
 		 !ZHeapRowIsStamped(new_row_of(batch, row))))
 		return false;
@@ -197,8 +209,11 @@ report_change(ZHeapBatch *batch, const BatchRow *row)
 		heap_freetuple(old_tuple);
 	}
 
+	foreach_ptr(BatchEntry, entry, row->entries)
+		zheap_add_index_entry(batch->rel, entry->index, entry->entry);
+
 	if (update)
-		zheap_count_update(batch->rel, false, false);
+		zheap_count_update(batch->rel, false, row->entries != NIL);
 	else
 		pgstat_count_heap_delete(batch->rel);
 	batch->base.ndone++;
@@ -240,7 +255,10 @@ batch_flush(TableBatch *base, bool may_fall_back)
 	batch->flushing = false;
 
 	if (batch->first == batch->nrows)
+	{
 		batch->first = batch->nrows = batch->nbytes = 0;
+		MemoryContextReset(batch->context);
+	}
 }
 
 static bool
@@ -260,18 +278,53 @@ batch_admits(TableBatch *base, TupleTableSlot *old_row)
 		!(ZHeapRowGetInfo(scanned->row) & ZHEAP_HASEXTERNAL);
 }
 
+/* Sets *changed to the indexes that need another entry. */
 static bool
-changes_no_role(Relation rel, const ZHeapTupleTableSlot *scanned, const TupleTableSlot *new_row)
+only_rekeys(Relation rel, const ZHeapTupleTableSlot *scanned, const TupleTableSlot *new_row,
+			uint64 *changed)
 {
 	const ZHeapRoles *roles = zheap_get_roles(rel);
-	uint8		changed = 0;
 
 	return roles->always == 0 &&
 		(roles->ncolumns == 0 ||
 		 zheap_row_find_changes(RelationGetDescr(rel), scanned->row, scanned->length,
 								new_row->tts_values, new_row->tts_isnull,
-								roles->columns, roles->ncolumns, &changed)) &&
-		changed == 0;
+								roles->columns, roles->ncolumns, changed)) &&
+		(*changed & ~(roles->rekeyable | ZHEAP_ROLE_REKEYS)) == 0;
+}
+
+static Relation
+open_index(ZHeapBatch *batch, Oid oid)
+{
+	MemoryContext context;
+
+	foreach_ptr(RelationData, index, batch->indexes)
+	{
+		if (RelationGetRelid(index) == oid)
+			return index;
+	}
+	context = MemoryContextSwitchTo(GetMemoryChunkContext(batch));
+	batch->indexes = lappend(batch->indexes, index_open(oid, RowExclusiveLock));
+	MemoryContextSwitchTo(context);
+	return llast(batch->indexes);
+}
+
+static List *
+make_entries(ZHeapBatch *batch, uint64 changed, const ItemPointerData *tid, TupleTableSlot *new_row)
+{
+	MemoryContext context = MemoryContextSwitchTo(batch->context);
+	List	   *entries = NIL;
+
+	foreach_oid(oid, zheap_indexes_in(zheap_get_roles(batch->rel), changed))
+	{
+		BatchEntry *entry = palloc_object(BatchEntry);
+
+		entry->index = open_index(batch, oid);
+		entry->entry = IndexEntryFor(entry->index, new_row, tid);
+		entries = lappend(entries, entry);
+	}
+	MemoryContextSwitchTo(context);
+	return entries;
 }
 
 /* Count a row's growth against its page's room, so that it need not fall back. */
@@ -284,7 +337,7 @@ reserve_growth(ZHeapBatch *batch, const ItemPointerData *tid, int growth)
 	{
 		Buffer		buffer = zheap_share_page(batch->rel, tid);
 
-		batch->room = Max(zheap_page_free_bytes(BufferGetPage(buffer)) - (int) sizeof(ZHeapLink), 0);
+		batch->room = zheap_room_to_grow(BufferGetPage(buffer));
 		UnlockReleaseBuffer(buffer);
 	}
 	if (growth > batch->room)
@@ -293,7 +346,7 @@ reserve_growth(ZHeapBatch *batch, const ItemPointerData *tid, int growth)
 	return true;
 }
 
-/* Refuses a row that needs TOAST, an index, or more room than its page has. */
+/* Refuses a row that needs TOAST, a look at an index, a new TID, or more room than its page has. */
 static bool
 batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
 {
@@ -301,6 +354,7 @@ batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
 	const ZHeapTupleTableSlot *scanned = zheap_slot_of(old_row);
 	BatchRow   *row = &batch->rows[batch->nrows];
 	int			length = 0;
+	uint64		changed = 0;
 
 	if (batch->nrows == 0)
 		batch->room = -1;
@@ -314,7 +368,7 @@ batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
 	if (new_row != NULL)
 	{
 		length = zheap_form_untoasted(batch->rel, new_row, new_row_of(batch, row));
-		if (length < 0 || !changes_no_role(batch->rel, scanned, new_row))
+		if (length < 0 || !only_rekeys(batch->rel, scanned, new_row, &changed))
 			return false;
 		if (batch->stamps || ZHeapRowIsStamped(scanned->row))
 			length = zheap_stamp_row(new_row_of(batch, row), length, batch->xid);
@@ -323,6 +377,7 @@ batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
 	}
 
 	row->new_length = length;
+	row->entries = changed ? make_entries(batch, changed, &old_row->tts_tid, new_row) : NIL;
 	batch->block = ItemPointerGetBlockNumber(&old_row->tts_tid);
 	batch->nbytes += row->old_length + length;
 	batch->nrows++;
@@ -332,7 +387,13 @@ batch_add(TableBatch *base, TupleTableSlot *old_row, TupleTableSlot *new_row)
 static void
 batch_free(TableBatch *base)
 {
-	ExecDropSingleTupleTableSlot(((ZHeapBatch *) base)->fallback_slot);
+	ZHeapBatch *batch = (ZHeapBatch *) base;
+
+	foreach_ptr(RelationData, index, batch->indexes)
+		index_close(index, NoLock);
+	list_free(batch->indexes);
+	MemoryContextDelete(batch->context);
+	ExecDropSingleTupleTableSlot(batch->fallback_slot);
 	pfree(base);
 }
 
@@ -361,5 +422,6 @@ zheap_begin_change_batch(Relation rel, Snapshot snapshot, CommandId cid,
 	batch->fallback = fallback;
 	batch->fallback_arg = arg;
 	batch->fallback_slot = table_slot_create(rel, NULL);
+	batch->context = AllocSetContextCreate(CurrentMemoryContext, "zheap batch", ALLOCSET_DEFAULT_SIZES);
 	return &batch->base;
 }

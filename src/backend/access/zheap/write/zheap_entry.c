@@ -18,8 +18,8 @@
 #include "access/xact.h"
 #include "access/zheap/write.h"
 
-/* An entry's word, slot byte and size. */
-#define ENTRY_HEADER_SIZE	5
+/* An entry's word, slot byte, flags and loans, and two sizes. */
+#define ENTRY_HEADER_SIZE	((int) (4 + ZHEAP_MAX_LOANS * sizeof(ZHeapLoan) + 4))
 
 /* A record of several entries stays within an undo page. */
 #define MAX_BATCH_SIZE \
@@ -44,6 +44,8 @@ begin_change(ZHeapEdit *edit)
 	edit->next_unused = ZHeapPageGetMeta(edit->page)->flags & ZHEAP_PAGE_HAS_UNUSED ?
 		FirstOffsetNumber : InvalidOffsetNumber;
 	edit->rows_size = 0;
+	edit->lender = FirstOffsetNumber;
+	edit->lent = 0;
 	record->entries_size = 0;
 	record->undo.flags = 0;
 }
@@ -89,7 +91,7 @@ begin_record(ZHeapEdit *edit, FullTransactionId xid, TransactionId top_xid, Comm
 
 /*
  * Begin a change by the current command that needs "reserve" bytes.  Aborted
- * changes of other rows may be reverted.  If place.needs_stamps comes out set, the
+ * changes of other rows may be reverted, which can move any row.  If place.needs_stamps comes out set, the
  * caller may add no version that lacks a stamp.
  */
 void
@@ -130,13 +132,23 @@ start_entry(ZHeapEdit *edit, const ZHeapEntry *entry, ZHeapEntryKind kind)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
 	char	   *out = record->entries + record->entries_size;
+	uint8		flags = (entry->rekeys ? ZHEAP_ENTRY_REKEYS : 0) |
+		(entry->annex_size > 0 ? ZHEAP_ENTRY_HAS_ANNEX : 0);
 
 	zheap_store16(out, entry->offset | kind << 11 | entry->mode << 14);
 	out += sizeof(uint16);
 	if (kind != ZHEAP_ENTRY_LOCK && !edit->link_only)
 		record->undo.flags &= ~UNDO_RECORD_PASSIVE;
-	if (kind >= ZHEAP_ENTRY_PATCH)
-		*out++ = (char) (entry->previous_slot | (entry->unlocks ? ZHEAP_ENTRY_UNLOCKS : 0));
+	if (kind < ZHEAP_ENTRY_PATCH)
+		return out;
+
+	*out++ = (char) (entry->previous_slot | (entry->unlocks ? ZHEAP_ENTRY_UNLOCKS : 0) |
+					 (flags ? ZHEAP_ENTRY_HAS_FLAGS : 0));
+	if (flags)
+		*out++ = (char) flags;
+	if (entry->annex_size > 0)
+		out = (char *) memcpy(zheap_store_varint(out, entry->annex_size), entry->annex,
+							  entry->annex_size) + entry->annex_size;
 	return out;
 }
 
@@ -237,41 +249,98 @@ zheap_edit_insert(ZHeapEdit *edit, const char *row, int length, const uint32 *to
 	return entry.offset;
 }
 
+/* Borrow this much.  Returns the number of loans, or -1 if it would take too many. */
+static int
+find_loans(const ZHeapEdit *edit, int needed, ZHeapLoan *loans)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(edit->page);
+	int			count = 0;
+
+	for (OffsetNumber lender = edit->lender; needed > 0; lender++)
+	{
+		int			size;
+
+		if (lender > last || count == ZHEAP_MAX_LOANS)
+			return -1;
+		size = zheap_page_lendable(edit->page, lender, edit->place.slot) -
+			(lender == edit->lender ? edit->lent : 0);
+		if (size == 0)
+			continue;
+		loans[count].lender = lender;
+		loans[count].size = Min(size, needed);
+		needed -= loans[count++].size;
+	}
+	return count;
+}
+
+/* Is there room, free or to be borrowed, for a row to outgrow its space by this much? */
+bool
+zheap_edit_can_grow(const ZHeapEdit *edit, int growth)
+{
+	ZHeapLoan	loans[ZHEAP_MAX_LOANS];
+
+	return growth <= edit->room || find_loans(edit, growth - edit->room, loans) >= 0;
+}
+
+/* Account for a row's growth, and return the number of loans that it takes. */
+static int
+take_room(ZHeapEdit *edit, int growth, ZHeapLoan *loans)
+{
+	int			count = find_loans(edit, growth - edit->room, loans);
+
+	Assert(count >= 0);
+	edit->room = Max(edit->room - growth, 0);
+	if (count > 0)
+	{
+		const ZHeapLoan *last = &loans[count - 1];
+
+		edit->lent = last->size + (last->lender == edit->lender ? edit->lent : 0);
+		edit->lender = last->lender;
+	}
+	return count;
+}
+
 /*
- * Add an update in place; of "entry", the kind and data are not used.  The page
- * must have room for the row's growth.  new_row's state is overwritten.
+ * Add an update in place; of "entry", the kind, data and annex are not used.  The row
+ * must be able to grow.  new_row's state is overwritten.
  */
 void
 zheap_edit_update(ZHeapEdit *edit, const ZHeapEntry *entry, const char *old_row,
 				  int old_length, char *new_row, int new_length)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
-	char	   *size_at = record->entries + record->entries_size + ENTRY_HEADER_SIZE - 2;
-	char	   *data = size_at + 1;
+	ZHeapEntry	update = *entry;
+	ZHeapLoan	loans[ZHEAP_MAX_LOANS];
 	ZHeapDelta	delta;
-	int			allocated;
+	char	   *size_at;
 
 	Assert(!edit->place.needs_stamps || ZHeapRowIsStamped(new_row));
 
+	update.annex = (const char *) loans;
+	update.annex_size = 0;
+	if (new_length != old_length && !edit->link_only)
+	{
+		int			growth = new_length - (int) PageGetItemId(edit->page, entry->offset)->lp_len;
+
+		if (growth < 0)
+			record->undo.flags |= UNDO_RECORD_CLEANUP;
+		else if (growth > 0)
+		{
+			update.annex_size = take_room(edit, growth, loans) * sizeof(ZHeapLoan);
+			edit->allocated += new_length;
+		}
+	}
+	edit->clears_map |= entry->rekeys;
+
 	/* Most deltas are short enough for a size of one byte. */
-	zheap_make_delta(old_row, old_length, new_row, new_length, data, &delta);
+	size_at = start_entry(edit, &update,
+						  new_length == old_length ? ZHEAP_ENTRY_PATCH : ZHEAP_ENTRY_SPLICE);
+	zheap_make_delta(old_row, old_length, new_row, new_length, size_at + 1, &delta);
 	if (delta.size >= 0x80)
-		memmove(data + 1, data, delta.size);
-	start_entry(edit, entry, delta.kind);
+		memmove(size_at + 2, size_at + 1, delta.size);
 	record->entries_size = zheap_store_varint(size_at, delta.size) + delta.size -
 		record->entries;
 
-	if (delta.kind == ZHEAP_ENTRY_PATCH || edit->link_only)
-		return;
-
-	add_new_bytes(edit, delta.middle, delta.middle_size);
-	allocated = PageGetItemId(edit->page, entry->offset)->lp_len;
-	if (new_length < allocated)
-		record->undo.flags |= UNDO_RECORD_CLEANUP;
-	else if (new_length > allocated)
-	{
-		edit->room -= new_length - allocated;
-		edit->allocated += new_length;
-		Assert(edit->room >= 0);
-	}
+	if (delta.kind == ZHEAP_ENTRY_SPLICE && !edit->link_only)
+		add_new_bytes(edit, delta.middle, delta.middle_size);
 }

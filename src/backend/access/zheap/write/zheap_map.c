@@ -23,7 +23,7 @@ all_rows_exist_for_all(Buffer buffer, const ZHeapVision *removable,
 {
 	Page		page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	bool		exist = !(ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_DEAD);
+	bool		exist = !(ZHeapPageGetMeta(page)->flags & (ZHEAP_PAGE_HAS_DEAD | ZHEAP_PAGE_HAS_REKEYED));
 	ZHeapWalk	walk;
 	ZHeapStep	step;
 
@@ -48,7 +48,7 @@ all_rows_exist_for_all(Buffer buffer, const ZHeapVision *removable,
 
 /*
  * Set the page's bits in the visibility map, if each of its rows exists for every
- * snapshot.  Updates in place do not matter (invariant 7).  Returns whether they are
+ * snapshot.  Updates that leave all keys alone do not matter (invariant 7).  Returns whether they are
  * set now.  The page is locked exclusively, and "map" pinned.
  */
 bool

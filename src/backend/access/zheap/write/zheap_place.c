@@ -123,6 +123,19 @@ find_own_slot(const PageData *page)
 	return ZHEAP_NO_SLOT;
 }
 
+/* The free bytes of a page, and those that our transaction can borrow there. */
+int
+zheap_room_to_grow(const PageData *page)
+{
+	int			room = zheap_page_free_bytes(page);
+	int			slot = ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_SLACK ?
+		find_own_slot(page) : ZHEAP_NO_SLOT;
+
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); slot != ZHEAP_NO_SLOT && offset > 0; offset--)
+		room += zheap_page_lendable(page, offset, slot);
+	return room;
+}
+
 /* The slot with the oldest occupant among those that "tried" lacks. */
 static int
 find_oldest_slot(const PageData *page, uint64 tried)
@@ -182,7 +195,7 @@ find_free_slot(Relation rel, Buffer buffer)
 
 /*
  * Place a record of the current command, whose entries need "reserve" bytes of
- * the page.  This may revert aborted changes, but moves no row.
+ * the page.  This may revert aborted changes, and so move rows.
  */
 void
 zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer, CommandId cid, int reserve)

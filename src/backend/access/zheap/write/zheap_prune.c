@@ -270,3 +270,22 @@ zheap_free_dead(Relation rel, Buffer buffer, const OffsetNumber *offsets, int no
 	carry_out(&plan, rel, buffer);
 	return plan.xlrec.nfreed;
 }
+
+/* Clear ZHEAP_REKEYED on rows that have only one entry left in each index (invariant 10). */
+void
+zheap_settle_rows(Relation rel, Buffer buffer, const OffsetNumber *offsets, int noffsets)
+{
+	PrunePlan	plan;
+
+	start_plan(&plan, buffer);
+	for (int i = 0; i < noffsets; i++)
+	{
+		int			length;
+
+		if (zheap_get_row(buffer, offsets[i], &length) != NULL)
+			plan.offsets[plan.noffsets++] = offsets[i];
+	}
+	plan.xlrec.nsettled = plan.noffsets;
+	zheap_announce_settling(rel->rd_locator);
+	carry_out(&plan, rel, buffer);
+}

@@ -43,19 +43,19 @@ typedef struct ZHeapWaiter
 static ZHeapWaiter *waiters;	/* by ProcNumber */
 
 Size
-ZHeapShmemSize(void)
+zheap_queue_shmem_size(void)
 {
 	return mul_size(MaxBackends, sizeof(ZHeapWaiter));
 }
 
 void
-ZHeapShmemInit(void)
+zheap_queue_shmem_init(void)
 {
 	bool		found;
 
-	waiters = ShmemInitStruct("ZHeap Waiters", ZHeapShmemSize(), &found);
+	waiters = ShmemInitStruct("ZHeap Waiters", zheap_queue_shmem_size(), &found);
 	if (!found)
-		memset(waiters, 0, ZHeapShmemSize());
+		memset(waiters, 0, zheap_queue_shmem_size());
 }
 
 static bool

@@ -87,7 +87,7 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 							record->entries_size))
 		zheap_report_bad_record(address);
 	/* Invariant 3 */
-	Assert(((PageHeader) result.data)->pd_upper == ((PageHeader) page)->pd_upper);
+	Assert(zheap_page_free_bytes(result.data) >= zheap_page_free_bytes(page));
 
 	/* The mark is proof for when the block has been truncated away. */
 	if (is_of_this_file(record, reverter->buffer))
@@ -227,7 +227,7 @@ revert_chains(Reverter *reverter)
 
 /*
  * Revert an initialized page that is locked exclusively, and say whether there
- * was anything to do.  No row moves.  With ended_only, subtransactions wait for
+ * was anything to do.  Rows may move.  With ended_only, subtransactions wait for
  * their top level, as they must if "rel" is a stand-in.
  */
 bool

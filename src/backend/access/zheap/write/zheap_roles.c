@@ -12,15 +12,17 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
+#include "access/indexkey.h"
+#include "access/nbtretail.h"
 #include "access/sysattr.h"
 #include "access/zheap/write.h"
 #include "storage/sinval.h"
 #include "utils/memutils.h"
 
 static void
-add_role(ZHeapRoles *roles, Relation rel, IndexAttrBitmapKind kind, uint8 role)
+add_role(ZHeapRoles *roles, Bitmapset *columns, uint64 role)
 {
-	Bitmapset  *columns = RelationGetIndexAttrBitmap(rel, kind);
 	int			member = -1;
 
 	while ((member = bms_next_member(columns, member)) >= 0)
@@ -38,6 +40,40 @@ add_role(ZHeapRoles *roles, Relation rel, IndexAttrBitmapKind kind, uint8 role)
 	bms_free(columns);
 }
 
+static uint64
+role_in_index(ZHeapRoles *roles, Relation index)
+{
+	uint64		bit;
+
+	if (index->rd_indam->amsummarizing)
+		return ZHEAP_ROLE_SUMMARIZED;
+	if (roles->nindexes == ZHEAP_MAX_ROLE_INDEXES)
+		return ZHEAP_ROLE_INDEXED;
+
+	bit = ZHEAP_ROLE_INDEX(roles->nindexes);
+	roles->indexes[roles->nindexes++] = RelationGetRelid(index);
+	if (IndexReasonForNewTid(index) != NULL)
+		return bit | ZHEAP_ROLE_INDEXED;
+
+	roles->rekeyable |= bit;
+	return bit | ZHEAP_ROLE_REKEYS | (btequal_is_identical(index) ? 0 : ZHEAP_ROLE_AMBIGUOUS);
+}
+
+static void
+add_index_roles(ZHeapRoles *roles, Relation rel)
+{
+	List	   *indexes = RelationGetIndexList(rel);
+
+	foreach_oid(oid, indexes)
+	{
+		Relation	index = index_open(oid, AccessShareLock);
+
+		add_role(roles, IndexColumnsUsed(index), role_in_index(roles, index));
+		index_close(index, AccessShareLock);
+	}
+	list_free(indexes);
+}
+
 /*
  * The result lasts until invalidations are next processed.  This may read the
  * catalogs, so no page may be locked.
@@ -45,7 +81,8 @@ add_role(ZHeapRoles *roles, Relation rel, IndexAttrBitmapKind kind, uint8 role)
 const ZHeapRoles *
 zheap_get_roles(Relation rel)
 {
-	Size		size = offsetof(ZHeapRoles, columns) + RelationGetNumberOfAttributes(rel);
+	Size		size = offsetof(ZHeapRoles, columns) +
+		RelationGetNumberOfAttributes(rel) * sizeof(uint64);
 	ZHeapRoles *roles;
 	uint64		invalidations;
 
@@ -60,13 +97,27 @@ zheap_get_roles(Relation rel)
 	{
 		invalidations = SharedInvalidMessageCounter;
 		memset(roles, 0, size);
-		add_role(roles, rel, INDEX_ATTR_BITMAP_HOT_BLOCKING, ZHEAP_ROLE_INDEXED);
-		add_role(roles, rel, INDEX_ATTR_BITMAP_SUMMARIZED, ZHEAP_ROLE_SUMMARIZED);
-		add_role(roles, rel, INDEX_ATTR_BITMAP_KEY, ZHEAP_ROLE_KEY);
-		add_role(roles, rel, INDEX_ATTR_BITMAP_IDENTITY_KEY, ZHEAP_ROLE_IDENTITY);
+		add_index_roles(roles, rel);
+		add_role(roles, RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_KEY), ZHEAP_ROLE_KEY);
+		add_role(roles, RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_IDENTITY_KEY),
+				 ZHEAP_ROLE_IDENTITY);
 	} while (invalidations != SharedInvalidMessageCounter);
 
 	rel->rd_amcache = memcpy(MemoryContextAlloc(CacheMemoryContext, size), roles, size);
 	pfree(roles);
 	return rel->rd_amcache;
+}
+
+/* The OIDs of the indexes that these roles name. */
+List *
+zheap_indexes_in(const ZHeapRoles *roles, uint64 changed)
+{
+	List	   *indexes = NIL;
+
+	for (int i = 0; i < roles->nindexes && changed >= ZHEAP_ROLE_INDEX(i); i++)
+	{
+		if (changed & ZHEAP_ROLE_INDEX(i))
+			indexes = lappend_oid(indexes, roles->indexes[i]);
+	}
+	return indexes;
 }

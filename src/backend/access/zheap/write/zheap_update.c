@@ -3,8 +3,8 @@
  * zheap_update.c
  *	  Updates and deletes a row.
  *
- * An update is in place unless it changes an indexed column or outgrows the
- * page.  Then the row moves: a new row is inserted, and the old one is removed
+ * An update is in place unless the row outgrows its page, or an index that it changes
+ * needs a new TID.  Then the row moves: a new row is inserted, and the old one is removed
  * with an entry that leads to it.  Only one page is ever locked, so the new row
  * may come first, and is withdrawn if the old one is lost to us meanwhile.
  *
@@ -28,7 +28,11 @@ typedef struct Update
 	ZHeapClaim	claim;
 	CommandId	cid;
 	TupleTableSlot *slot;
-	uint8		changed;		/* ZHEAP_ROLE_* */
+	uint64		changed;		/* ZHEAP_ROLE_* */
+	List	   *indexes;		/* OIDs of those that it rekeys, or moves for */
+	uint32		keys_clear_at;	/* the page's sequence when they were found
+								 * unambiguous */
+	bool		locked_first;	/* the row, so as to let go of the page */
 	LockTupleMode mode;
 	bool		wants_stamp;
 	bool		must_move;		/* whatever it changes */
@@ -111,13 +115,15 @@ old_tuple_of(const ZHeapClaim *claim)
 }
 
 static void
-add_removal(ZHeapClaim *claim, LockTupleMode mode, const ItemPointerData *new_tid)
+add_removal(ZHeapClaim *claim, LockTupleMode mode, const ItemPointerData *new_tid, bool lends)
 {
 	ZHeapEntry	entry = entry_for(claim, new_tid ? ZHEAP_ENTRY_MOVE : ZHEAP_ENTRY_DELETE,
 								  mode);
 
 	entry.data = (const char *) new_tid;
 	entry.size = new_tid ? sizeof(ItemPointerData) : 0;
+	if (lends)
+		entry.annex = zheap_get_row(claim->edit.buffer, entry.offset, &entry.annex_size);
 	zheap_edit_add(&claim->edit, &entry);
 }
 
@@ -150,7 +156,7 @@ zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsh
 
 		ItemPointerSetMovedPartitions(&elsewhere);
 		zheap_edit_begin(&claim.edit, cid, 0);
-		add_removal(&claim, LockTupleExclusive, changing_partition ? &elsewhere : NULL);
+		add_removal(&claim, LockTupleExclusive, changing_partition ? &elsewhere : NULL, false);
 		zheap_edit_commit(&claim.edit);
 	}
 	zheap_claim_end(&claim);
@@ -189,6 +195,9 @@ examine_update(Update *update)
 								roles->ncolumns, &update->changed))
 		zheap_report_bad_row(claim->edit.buffer, ItemPointerGetOffsetNumber(&claim->tid));
 	update->changed |= roles->always;
+	list_free(update->indexes);
+	update->indexes = zheap_indexes_in(roles, update->changed & ZHEAP_ROLE_INDEXED ?
+									   update->changed & ~roles->rekeyable : update->changed);
 	update->mode = update->changed & ZHEAP_ROLE_KEY ?
 		LockTupleExclusive : LockTupleNoKeyExclusive;
 }
@@ -206,7 +215,38 @@ toast_update(Update *update)
 	update->new_row.length = zheap_form_toasted(claim->edit.rel, update->slot->tts_values,
 												update->slot->tts_isnull,
 												update->old_tuple, 0, update->buffer.data);
-	update->toasted = true;
+	update->toasted = update->locked_first = true;
+}
+
+/*
+ * Returns false if the page had to be let go to look at the indexes.  An update that has
+ * aborted meanwhile may have left an entry, so on a busy page lock the row and look again.
+ */
+static bool
+keys_are_known(Update *update)
+{
+	ZHeapClaim *claim = &update->claim;
+	uint32		sequence = ZHeapPageGetMeta(claim->edit.page)->sequence;
+	int			length = claim->reading.length;
+	char	   *old_row;
+
+	if (update->keys_clear_at == sequence || (update->keys_clear_at != 0 && update->locked_first))
+		return true;
+
+	old_row = memcpy(palloc(length), claim->reading.row, length);
+	if (update->keys_clear_at != 0)
+	{
+		zheap_claim_lock(claim, update->mode, update->cid);
+		update->locked_first = true;
+	}
+	zheap_edit_unlock(&claim->edit);
+
+	update->must_move = zheap_keys_are_ambiguous(claim->edit.rel, update->indexes, &claim->tid,
+												 old_row, length, update->slot);
+	update->keys_clear_at = sequence;
+	pfree(old_row);
+	INJECTION_POINT("zheap-update-after-keys", NULL);
+	return false;
 }
 
 static void
@@ -235,22 +275,25 @@ static bool
 begin_new_version(Update *update, bool in_place)
 {
 	ZHeapEdit  *edit = &update->claim.edit;
-	int			length = update->new_row.length;
 	int			size;
 
 	/* Pruning can take the row's own slack. */
 	if (room_needed(update, in_place) > zheap_page_free_bytes(edit->page))
 		zheap_prune_for_room(edit->rel, edit->buffer);
 	size = room_needed(update, in_place);
-	if (size > zheap_page_free_bytes(edit->page))
+	if (size > zheap_page_free_bytes(edit->page) &&
+		(!in_place || size > zheap_room_to_grow(edit->page)))
 		return false;
 
 	zheap_edit_begin(edit, update->cid, Max(size, 0));
-	if (likely(!edit->place.needs_stamps))
-		return true;
-	stamp_new_row(update);
-	return ZHeapRowIsStamped(update->buffer.data) &&
-		size + update->new_row.length - length <= edit->room;
+	if (unlikely(edit->place.needs_stamps))
+	{
+		stamp_new_row(update);
+		if (!ZHeapRowIsStamped(update->buffer.data))
+			return false;
+	}
+	size = room_needed(update, in_place);
+	return in_place ? zheap_edit_can_grow(edit, size) : size <= edit->room;
 }
 
 static bool
@@ -259,12 +302,16 @@ try_in_place(Update *update)
 	ZHeapClaim *claim = &update->claim;
 	ZHeapEdit  *edit = &claim->edit;
 	ZHeapEntry	entry = entry_for(claim, ZHEAP_ENTRY_PATCH, update->mode);
+	const char *old_row;
+	int			old_length;
 
 	if (!begin_new_version(update, true))
 		return false;
 
-	zheap_edit_update(edit, &entry, claim->reading.row, claim->reading.length,
-					  update->buffer.data, update->new_row.length);
+	entry.rekeys = (update->changed & ZHEAP_ROLE_REKEYS) != 0;
+	old_row = zheap_get_row(edit->buffer, entry.offset, &old_length);
+	zheap_edit_update(edit, &entry, old_row, old_length, update->buffer.data,
+					  update->new_row.length);
 	zheap_edit_commit(edit);
 
 	update->new_row.tid = claim->tid;
@@ -284,11 +331,33 @@ try_move_within_page(Update *update)
 		return false;
 
 	ItemPointerSet(&row->tid, edit->block, zheap_edit_next_offset(edit));
-	add_removal(claim, update->mode, &row->tid);
+	add_removal(claim, update->mode, &row->tid, false);
 	zheap_edit_insert(edit, row->row, row->length, NULL);
 	zheap_edit_commit(edit);
 	row->link = edit->link;
 	return true;
+}
+
+static bool
+has_to_move(const Update *update)
+{
+	return update->must_move || (update->changed & ZHEAP_ROLE_INDEXED);
+}
+
+/*
+ * Should a row that has outgrown its page leave its room to the others?  That puts the row
+ * in undo, so it is done only for a transaction in which this has happened before.
+ */
+static bool
+should_lend(const Update *update)
+{
+	static FullTransactionId last_xid;
+	bool		again = FullTransactionIdEquals(last_xid, GetTopFullTransactionId());
+
+	if (has_to_move(update) || update->claim.edit.place.slot == ZHEAP_SHARED_SLOT)
+		return false;
+	last_xid = GetTopFullTransactionId();
+	return again;
 }
 
 /* Act on a granted claim.  Returns false if the page had to be let go first. */
@@ -315,16 +384,18 @@ advance_update(Update *update)
 	if (ItemPointerIsValid(&update->new_row.tid))
 	{
 		zheap_edit_begin(&claim->edit, update->cid, 0);
-		add_removal(claim, update->mode, &update->new_row.tid);
+		add_removal(claim, update->mode, &update->new_row.tid, should_lend(update));
 		zheap_edit_commit(&claim->edit);
 		return true;
 	}
+	if ((update->changed & ZHEAP_ROLE_AMBIGUOUS) && !has_to_move(update) && !keys_are_known(update))
+		return false;
+
 	/* Whoever has relied on the row's xmin once will do so again. */
 	if (update->wants_stamp || ZHeapRowIsStamped(claim->reading.row))
 		stamp_new_row(update);
 
-	if (update->must_move || (update->changed & ZHEAP_ROLE_INDEXED) ?
-		try_move_within_page(update) : try_in_place(update))
+	if (has_to_move(update) ? try_move_within_page(update) : try_in_place(update))
 		return true;
 
 	zheap_edit_unlock(&claim->edit);
@@ -359,14 +430,16 @@ carry_locks(Update *update)
 }
 
 /*
- * Statistics count an update in place as HOT, and as leaving no dead row.  A
- * move for lack of room counts as an update to a new page.
+ * Statistics count an update in place as HOT.  It leaves no dead row, unless stale index
+ * entries stand for one.  A move for lack of room counts as an update to a new page.
  */
 void
 zheap_count_update(Relation rel, bool moved, bool indexed)
 {
 	if (moved)
 		pgstat_count_heap_update(rel, false, !indexed);
+	else if (indexed)
+		pgstat_count_heap_update(rel, true, false);
 	else
 		pgstat_count_update_in_place(rel);
 }
@@ -383,10 +456,13 @@ finish_update(Update *update, bool moved)
 						  row->row, row->length);
 
 	zheap_slot_note_stored(update->slot, rel, &row->tid, row->link, update->cid);
-	zheap_count_update(rel, moved, update->must_move || (update->changed & ZHEAP_ROLE_INDEXED));
+	zheap_count_update(rel, moved, moved ? has_to_move(update) : update->indexes != NIL);
 
+	if (update->changed & ZHEAP_ROLE_INDEXED)
+		zheap_blame_indexes(update->indexes);
 	if (moved)
 		return TU_All;
+	zheap_rekey_indexes(rel, update->indexes, update->slot);
 	return update->changed & ZHEAP_ROLE_SUMMARIZED ? TU_Summarizing : TU_None;
 }
 
@@ -416,7 +492,9 @@ zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	update.wants_stamp = (options & TABLE_WRITE_EXACT_XMIN) || zheap_stamps_all_rows(rel);
 	update.must_move = (options & TABLE_WRITE_NEW_TID) != 0;
 	update.old_tuple = NULL;
-	update.toasted = false;
+	update.indexes = NIL;
+	update.keys_clear_at = 0;
+	update.toasted = update.locked_first = false;
 	update.new_row.row = update.buffer.data;
 	update.new_row.length = zheap_form_untoasted(rel, slot, update.buffer.data);
 	ItemPointerSetInvalid(&update.new_row.tid);
@@ -425,7 +503,7 @@ zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	do
 	{
 		examine_update(&update);
-		if (!update.toasted)
+		if (!update.locked_first)
 			was_locked = update.claim.held >= 0;
 	} while (!decide_claim(&update.claim, update.mode, crosscheck, wait, tmfd, &result) ||
 			 (result == TM_Ok && !advance_update(&update)));
@@ -452,6 +530,7 @@ zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 
 	if (update.old_tuple != NULL)
 		heap_freetuple(update.old_tuple);
+	list_free(update.indexes);
 	return result;
 }
 
