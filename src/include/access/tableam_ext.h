@@ -78,9 +78,10 @@ typedef struct TableAmExtension
 								 TU_UpdateIndexes *update_indexes, int options);
 
 	/*
-	 * Takes the place of index_fetch_tuple where IndexMayRepeatTids(), so that
-	 * tuple_update can add entries for the same TID.  Finds a version only if the
-	 * scan's xs_itup is its entry.  *all_dead concerns that entry alone.
+	 * Takes the place of index_fetch_tuple where IndexMayRepeatTids(), so
+	 * that tuple_update can add entries for the same TID.  Finds a version
+	 * only if the scan's xs_itup is its entry.  *all_dead concerns that entry
+	 * alone.
 	 */
 	bool		(*index_fetch_entry) (struct IndexScanDescData *scan, TupleTableSlot *slot,
 									  bool *all_dead);

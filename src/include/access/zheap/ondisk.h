@@ -64,7 +64,8 @@ zheap_store16(char *target, uint16 value)
 #define ZHEAP_HASEXTERNAL		0x1000
 #define ZHEAP_HASSLACK			0x2000
 #define ZHEAP_SPECULATIVE		0x4000	/* with ZHEAP_DELETED: withdrawn */
-#define ZHEAP_REKEYED			0x8000	/* an index may have entries for other keys */
+#define ZHEAP_REKEYED			0x8000	/* an index may have entries for other
+										 * keys */
 
 /* These bits, like the state byte, do not belong to a version of the row. */
 #define ZHEAP_INFO_STATE		(ZHEAP_HASSLACK | ZHEAP_SPECULATIVE | ZHEAP_REKEYED)

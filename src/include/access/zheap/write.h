@@ -190,8 +190,8 @@ extern HeapTuple zheap_row_to_heap(Relation rel, const ItemPointerData *tid,
 #define ZHEAP_ROLE_KEY			0x04	/* conflicts with KEY SHARE */
 #define ZHEAP_ROLE_IDENTITY		0x08
 #define ZHEAP_ROLE_REKEYS		0x10	/* an index needs another entry */
-#define ZHEAP_ROLE_AMBIGUOUS	0x20	/* and that may be equal to an old one, yet
-										 * differ from it */
+#define ZHEAP_ROLE_AMBIGUOUS	0x20	/* and that may be equal to an old
+										 * one, yet differ from it */
 
 /* The other bits say which indexes have the column.  Any beyond these make rows move. */
 #define ZHEAP_MAX_ROLE_INDEXES	56

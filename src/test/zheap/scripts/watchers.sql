@@ -12,8 +12,11 @@ CREATE DOMAIN watched AS int CHECK (VALUE % 150 <> 100 OR look(VALUE));
 CREATE TABLE t (a watched, note text DEFAULT '');
 INSERT INTO t SELECT generate_series(1, 500);
 UPDATE t SET a = a + 1;
-UPDATE t SET a = (a + 1)::text::watched, note = repeat('grows', 4);
+BEGIN;
 DELETE FROM t WHERE pg_input_is_valid(a::text, 'watched');
+SELECT * FROM seen;
+ROLLBACK;
+UPDATE t SET a = (a + 1)::text::watched, note = repeat('grows', 4);
 SELECT * FROM seen;
 
 -- Rows that were put off belong to the statement, not to a subtransaction in it.

@@ -139,7 +139,10 @@ judge_group(Relation rel, TM_IndexDeleteOp *op, const BlockGroup *group,
 												   rekeyer_or_later(buffer, offset, slot, exact));
 			}
 
-			/* An entry that is known to be dead may be an aborted insert's, or stale. */
+			/*
+			 * An entry that is known to be dead may be an aborted insert's,
+			 * or stale.
+			 */
 			if (!ZHeapRowIsDeleted(row) ||
 				!(status->knowndeletable ||
 				  zheap_chain_is_seen(&removable, BufferGetPage(buffer), slot)))
@@ -162,7 +165,7 @@ zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *op)
 	BlockGroup *groups = palloc0_array(BlockGroup, op->ndeltids);
 	int			ngroups = group_by_block(op, groups);
 	FullTransactionId conflict = InvalidFullTransactionId;
-	ZHeapVision exact = {0};		/* found on demand */
+	ZHeapVision exact = {0};	/* found on demand */
 	int			misses = 0;
 	int			freed = 0;
 

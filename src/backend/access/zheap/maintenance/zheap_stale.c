@@ -24,7 +24,8 @@
 typedef struct BusyRow
 {
 	ItemPointerData tid;		/* the hash key */
-	ZHeapLink	newest;			/* its keys up to this change are in "busy_keys" */
+	ZHeapLink	newest;			/* its keys up to this change are in
+								 * "busy_keys" */
 	bool		unknown_keys;	/* or could not be read */
 } BusyRow;
 

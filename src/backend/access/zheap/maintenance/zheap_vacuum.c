@@ -64,7 +64,8 @@ typedef struct ZHeapVacuum
 	int			index_passes;
 	int64		rows_removed;
 	int64		rows_live;
-	int64		rows_dead;		/* and left, with line pointers and rekeyed rows */
+	int64		rows_dead;		/* and left, with line pointers and rekeyed
+								 * rows */
 	int64		items_freed;
 } ZHeapVacuum;
 
