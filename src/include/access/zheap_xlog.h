@@ -108,6 +108,7 @@ typedef enum ZHeapLogicalAction
 	ZHEAP_LOGICAL_SPECULATE,
 	ZHEAP_LOGICAL_CONFIRM,
 	ZHEAP_LOGICAL_WITHDRAW,
+	ZHEAP_LOGICAL_CHUNK,		/* an insert into a TOAST table */
 } ZHeapLogicalAction;
 
 typedef struct xl_zheap_logical

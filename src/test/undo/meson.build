@@ -47,6 +47,7 @@ tests += {
       't/035_released.pl',
       't/036_io_statistics.pl',
       't/037_ledger.pl',
+      't/060_toast.pl',
     ],
   },
 }

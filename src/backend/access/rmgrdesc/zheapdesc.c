@@ -115,7 +115,7 @@ static void
 describe_logical(StringInfo buf, XLogReaderState *record)
 {
 	static const char *const actions[] = {
-		"insert", "update", "delete", "speculate", "confirm", "withdraw"
+		"insert", "update", "delete", "speculate", "confirm", "withdraw", "chunk"
 	};
 	xl_zheap_logical xlrec;
 

@@ -49,6 +49,7 @@ queue_change(LogicalDecodingContext *ctx, XLogRecordBuffer *buf)
 		[ZHEAP_LOGICAL_SPECULATE] = REORDER_BUFFER_CHANGE_INTERNAL_SPEC_INSERT,
 		[ZHEAP_LOGICAL_CONFIRM] = REORDER_BUFFER_CHANGE_INTERNAL_SPEC_CONFIRM,
 		[ZHEAP_LOGICAL_WITHDRAW] = REORDER_BUFFER_CHANGE_INTERNAL_SPEC_ABORT,
+		[ZHEAP_LOGICAL_CHUNK] = REORDER_BUFFER_CHANGE_INSERT,
 	};
 	const char *data = XLogRecGetData(buf->record);
 	RepOriginId origin = XLogRecGetOrigin(buf->record);
@@ -71,7 +72,7 @@ queue_change(LogicalDecodingContext *ctx, XLogRecordBuffer *buf)
 											xlrec.new_size);
 	change->data.tp.clear_toast_afterwards = true;
 	ReorderBufferQueueChange(ctx->reorder, XLogRecGetXid(buf->record), buf->origptr,
-							 change, false);
+							 change, xlrec.action == ZHEAP_LOGICAL_CHUNK);
 }
 
 void

@@ -43,7 +43,7 @@ zheap_needs_toast_table(Relation rel)
 static Oid
 zheap_toast_am(Relation rel)
 {
-	return HEAP_TABLE_AM_OID;
+	return ZHEAP_TABLE_AM_OID;
 }
 
 const TableAmRoutine zheap_methods = {
@@ -96,6 +96,7 @@ const TableAmRoutine zheap_methods = {
 	.relation_size = table_block_relation_size,
 	.relation_needs_toast_table = zheap_needs_toast_table,
 	.relation_toast_am = zheap_toast_am,
+	.relation_fetch_toast_slice = zheap_fetch_toast_slice,
 	.relation_estimate_size = zheap_estimate_size,
 };
 

@@ -137,6 +137,12 @@ extern bool zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid,
 									Snapshot snapshot, TupleTableSlot *slot,
 									bool *call_again, bool *all_dead);
 
+/* zheap_toast.c */
+extern void zheap_fetch_toast_slice(Relation rel, Oid id, int32 value_size, int32 start,
+									int32 length, struct varlena *result);
+extern bool zheap_toasted_values_remain(TupleTableSlot *slot, const Bitmapset *columns,
+										bool keep);
+
 /* zheap_refetch.c */
 extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,
 							  TupleTableSlot *slot);

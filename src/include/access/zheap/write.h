@@ -33,14 +33,16 @@ extern void zheap_define_options(struct local_relopts *options);
 
 /*
  * Does every version get a stamp?  Commit timestamps and replication origins are
- * looked up by xmin, so whoever tracks them needs the true one.
+ * looked up by xmin, so whoever tracks them needs the true one.  Nobody asks for a
+ * chunk's.
  */
 static inline bool
 zheap_stamps_all_rows(Relation rel)
 {
 	const ZHeapOptions *options = RelationGetTableAmOptions(rel);
 
-	return track_commit_timestamp || (options != NULL && options->exact_xmin);
+	return (track_commit_timestamp && rel->rd_rel->relkind != RELKIND_TOASTVALUE) ||
+		(options != NULL && options->exact_xmin);
 }
 
 /* zheap_place.c */

@@ -32,8 +32,7 @@ sub has_first_file_after_freezing
 		'postgres', q(
 SELECT format('VACUUM (FREEZE, SKIP_DATABASE_STATS) %s', oid::regclass)
 FROM pg_class WHERE relkind = 'r' AND relname <> 'zheap_twin' \gexec
-SELECT format('VACUUM FREEZE %s', reltoastrelid::regclass)
-FROM pg_class WHERE relname = 'zheap_twin' \gexec
+VACUUM (ONLY_DATABASE_STATS);
 ));
 	return -e $node->data_dir . '/pg_xact/0000';
 }

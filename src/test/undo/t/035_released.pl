@@ -78,6 +78,14 @@ for my $directory (@releases)
 		"$release: the changes are those of heap")
 	  for $digest, $by_index;
 	is($node->safe_psql('postgres', $check), '0||', "$release: amcheck still agrees");
+
+	my $toast_method = "SELECT amname FROM pg_class c, pg_class t, pg_am a
+		WHERE c.relname = 'plain' AND t.oid = c.reltoastrelid AND a.oid = t.relam";
+	my $rows = $node->safe_psql('postgres', $digest);
+	is($node->safe_psql('postgres', $toast_method), 'heap', "$release: the TOAST table is as it was")
+	  if $release eq '0.1.0';
+	is($node->safe_psql('postgres', "VACUUM FULL plain; $toast_method; $digest"),
+		"zheap\n$rows", "$release: a rewrite converts it");
 	$node->stop;
 }
 

@@ -19,6 +19,7 @@
 
 #include "access/genam.h"
 #include "access/multixact.h"
+#include "access/table.h"
 #include "access/zheap/maintenance.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
@@ -243,6 +244,27 @@ write_moves(Rewrite *rewrite)
 	}
 }
 
+/* Cut off a history at the first past version whose TOAST values have been pruned. */
+static void
+forget_lost_versions(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
+{
+	for (int i = history->removed ? 0 : 1; i < list_length(history->versions); i++)
+	{
+		load_version(rewrite, tid, list_nth(history->versions, i));
+		if (zheap_toasted_values_remain(rewrite->slot, NULL, false))
+			continue;
+
+		history->versions = list_truncate(history->versions, i);
+		if (i > 0)
+		{
+			ZHeapPastVersion *oldest = llast(history->versions);
+
+			oldest->recent = false;
+			history->origin = oldest->step.link;
+		}
+	}
+}
+
 /* Returns false if there is no row, not even a dead one. */
 static bool
 read_row(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
@@ -259,6 +281,7 @@ read_row(Rewrite *rewrite, const ItemPointerData *tid, ZHeapHistory *history)
 	zheap_read_history(rewrite->buffer, offset, &rewrite->removable, history);
 	LockBuffer(rewrite->buffer, BUFFER_LOCK_UNLOCK);
 	rewrite->newest_seen = FullTransactionIdNewer(rewrite->newest_seen, history->newest_seen);
+	forget_lost_versions(rewrite, tid, history);
 	return found;
 }
 
@@ -409,6 +432,19 @@ assign_fresh_xid(void)
 	return xid;
 }
 
+/* Our lock on the TOAST table does not stop undo's workers from pruning it. */
+static void
+preserve_toasted_values(Relation rel)
+{
+	Relation	toast;
+
+	if (!OidIsValid(rel->rd_rel->reltoastrelid))
+		return;
+	toast = table_open(rel->rd_rel->reltoastrelid, NoLock);
+	UndoKeepWorkersFrom(toast->rd_locator);
+	table_close(toast, NoLock);
+}
+
 /*
  * Both tables are locked exclusively.  The cutoffs stay as they are: nothing is frozen
  * by them.
@@ -429,6 +465,7 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 		.hcxt = context
 	};
 
+	preserve_toasted_values(old_rel);
 	rewrite->old_rel = old_rel;
 	rewrite->new_rel = new_rel;
 	rewrite->removable = zheap_removable_vision(old_rel, true);

@@ -21,6 +21,7 @@ OBJS = \
 	zheap_refetch.o \
 	zheap_sample.o \
 	zheap_scan.o \
-	zheap_slot.o
+	zheap_slot.o \
+	zheap_toast.o
 
 include $(top_srcdir)/src/backend/common.mk

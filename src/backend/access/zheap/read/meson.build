@@ -10,4 +10,5 @@ backend_sources += files(
   'zheap_sample.c',
   'zheap_scan.c',
   'zheap_slot.c',
+  'zheap_toast.c',
 )

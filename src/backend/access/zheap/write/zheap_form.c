@@ -73,7 +73,8 @@ zheap_form_toasted(Relation rel, const Datum *values, const bool *isnull,
 
 	if (HeapTupleHasExternal(plain) || plain->t_len > TOAST_TUPLE_THRESHOLD ||
 		(replaced != NULL && HeapTupleHasExternal(replaced)))
-		toasted = heap_toast_insert_or_update(rel, plain, replaced, options);
+		toasted = heap_toast_insert_or_update(rel, plain, replaced,
+											  options & ~TABLE_WRITE_EXACT_XMIN);
 
 	if (MAXALIGN(toasted->t_len) > MaxHeapTupleSize)
 		ereport(ERROR,

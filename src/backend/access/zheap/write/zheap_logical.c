@@ -74,10 +74,9 @@ register_tuple(HeapTuple tuple)
 	return tuple->t_len - ZHEAP_LOGICAL_SKIP;
 }
 
-/* No page may be locked. */
-void
-zheap_log_logical(Relation rel, ZHeapLogicalAction action, HeapTuple old_tuple,
-				  bool identity_changed, const char *new_row, int new_length)
+static void
+log_action(Relation rel, ZHeapLogicalAction action, HeapTuple old_tuple,
+		   bool identity_changed, const char *new_row, int new_length)
 {
 	HeapTuple	identity = extract_identity(rel, old_tuple, identity_changed);
 	HeapTuple	new_tuple = new_row ? zheap_row_to_heap(rel, NULL, new_row, new_length) : NULL;
@@ -98,4 +97,15 @@ zheap_log_logical(Relation rel, ZHeapLogicalAction action, HeapTuple old_tuple,
 		heap_freetuple(identity);
 	if (new_tuple != NULL)
 		heap_freetuple(new_tuple);
+}
+
+/* No page may be locked.  Of a TOAST table, decoding wants only the new chunks. */
+void
+zheap_log_logical(Relation rel, ZHeapLogicalAction action, HeapTuple old_tuple,
+				  bool identity_changed, const char *new_row, int new_length)
+{
+	if (rel->rd_rel->relkind != RELKIND_TOASTVALUE)
+		log_action(rel, action, old_tuple, identity_changed, new_row, new_length);
+	else if (action == ZHEAP_LOGICAL_INSERT)
+		log_action(rel, ZHEAP_LOGICAL_CHUNK, NULL, false, new_row, new_length);
 }
