@@ -48,6 +48,7 @@ tests += {
       't/036_io_statistics.pl',
       't/037_ledger.pl',
       't/038_standby_keys.pl',
+      't/060_toast.pl',
     ],
   },
 }

@@ -150,6 +150,12 @@ extern bool zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid,
 									bool *call_again, bool *all_dead);
 extern bool zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead);
 
+/* zheap_toast.c */
+extern void zheap_fetch_toast_slice(Relation rel, Oid id, int32 value_size, int32 start,
+									int32 length, struct varlena *result);
+extern bool zheap_toasted_values_remain(TupleTableSlot *slot, const Bitmapset *columns,
+										bool keep);
+
 /* zheap_refetch.c */
 extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,
 							  TupleTableSlot *slot);
