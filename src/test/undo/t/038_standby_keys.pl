@@ -76,7 +76,7 @@ my $subscriber = start_node('subscriber', conf => $plans);
 $subscriber->safe_psql('postgres', 'CREATE TABLE t (id int, k int) USING zheap; CREATE INDEX ON t (k)');
 $primary->safe_psql('postgres', 'ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t');
 $subscriber->safe_psql('postgres',
-	"CREATE SUBSCRIPTION s CONNECTION '${\$primary->connstr('postgres')}' PUBLICATION p");
+	"CREATE SUBSCRIPTION s CONNECTION '${\$primary->connstr} dbname=postgres' PUBLICATION p");
 $subscriber->wait_for_subscription_sync($primary, 's');
 $primary->safe_psql('postgres', 'UPDATE t SET k = 4; UPDATE t SET k = 2 WHERE id <= 10; DELETE FROM t WHERE id = 1');
 $primary->wait_for_catchup('s');
