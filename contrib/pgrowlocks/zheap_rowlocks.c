@@ -82,12 +82,13 @@ find_writers(Buffer buffer, OffsetNumber offset, int slot)
 
 /* As in heap, rows that our snapshot does not see are left out. */
 static List *
-find_holders(Buffer buffer, OffsetNumber offset)
+find_holders(Relation rel, Buffer buffer, OffsetNumber offset)
 {
 	ZHeapVision vision = zheap_snapshot_vision(GetActiveSnapshot());
 	ZHeapRowBuffer scratch;
 	ZHeapReading reading;
 	List	   *holders = NIL;
+	List	   *lockers = NIL;
 
 	if (!zheap_read_row(buffer, offset, &vision, &scratch, &reading) ||
 		!zheap_reading_exists(&reading))
@@ -96,17 +97,15 @@ find_holders(Buffer buffer, OffsetNumber offset)
 	if (reading.nunseen > 0)
 		holders = find_writers(buffer, offset, reading.page_state & ZHEAP_SLOT_MASK);
 	if (reading.page_state & ZHEAP_LOCKED)
-	{
-		List	   *lockers = zheap_find_lockers(buffer, offset);
-
-		foreach_ptr(ZHeapLocker, locker, lockers)
-			holders = add_holder(holders, locker->xid, locker->top_xid, locker->mode, false);
-	}
+		lockers = zheap_find_lockers(buffer, offset);
+	lockers = zheap_add_holders(lockers, rel, BufferGetBlockNumber(buffer), offset, false);
+	foreach_ptr(ZHeapLocker, locker, lockers)
+		holders = add_holder(holders, locker->xid, locker->top_xid, locker->mode, false);
 	return holders;
 }
 
 static List *
-find_locked_rows(Buffer buffer)
+find_locked_rows(Relation rel, Buffer buffer)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
 	List	   *rows = NIL;
@@ -114,7 +113,7 @@ find_locked_rows(Buffer buffer)
 	zheap_check_page(buffer);
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
-		List	   *holders = find_holders(buffer, offset);
+		List	   *holders = find_holders(rel, buffer, offset);
 		LockedRow  *row;
 
 		if (holders == NIL)
@@ -200,7 +199,7 @@ zheap_list_row_locks(Relation rel, ReturnSetInfo *result)
 		CHECK_FOR_INTERRUPTS();
 		buffer = ReadBufferExtended(rel, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		rows = find_locked_rows(buffer);
+		rows = find_locked_rows(rel, buffer);
 		UnlockReleaseBuffer(buffer);
 
 		foreach_ptr(LockedRow, row, rows)

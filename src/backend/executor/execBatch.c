@@ -243,6 +243,10 @@ ExecTryBatchRow(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot
 
 	table_batch_flush(state->batch);
 	state->refused = --state->credit == 0;
+
+	/* Leave the method free to open a batch of its own. */
+	if (state->refused)
+		ExecEndBatch(state, node);
 	return false;
 }
 
@@ -256,5 +260,7 @@ ExecEndBatch(ModifyBatch *state, ModifyTableState *node)
 
 		if (node->canSetTag)
 			node->ps.state->es_processed += done;
+		state->batch = NULL;
 	}
+	EndImplicitTableBatch();
 }

@@ -44,6 +44,9 @@
 #define TABLE_WRITE_EXACT_XMIN		0x0040	/* xmin stays the writer's xid */
 #define TABLE_WRITE_NEW_TID			0x0080	/* the old TID does not lead to it */
 
+/* The change may be put off, in an implicit batch; see access/tablebatch.h. */
+#define TABLE_WRITE_DEFERRABLE		0x0020
+
 struct local_relopts;
 typedef struct TableBatch TableBatch;
 
@@ -76,6 +79,11 @@ typedef struct TableAmExtension
 								 bool wait, TM_FailureData *tmfd,
 								 LockTupleMode *lockmode,
 								 TU_UpdateIndexes *update_indexes, int options);
+
+	/* Likewise. */
+	TM_Result	(*tuple_delete) (Relation rel, ItemPointer tid, CommandId cid,
+								 Snapshot snapshot, Snapshot crosscheck, bool wait,
+								 TM_FailureData *tmfd, bool changing_partition, int options);
 
 	/*
 	 * Takes the place of index_fetch_tuple where IndexMayRepeatTids(), so
@@ -213,6 +221,19 @@ table_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	return RelationGetTableAmExtension(rel)->tuple_update(rel, tid, slot, cid, snapshot,
 														  crosscheck, wait, tmfd, lockmode,
 														  update_indexes, options);
+}
+
+/* table_tuple_delete(), likewise. */
+static inline TM_Result
+table_tuple_delete_extended(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
+							Snapshot crosscheck, bool wait, TM_FailureData *tmfd,
+							bool changing_partition, int options)
+{
+	if (!RelationUpdatesInPlace(rel))
+		return table_tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, tmfd,
+								  changing_partition);
+	return RelationGetTableAmExtension(rel)->tuple_delete(rel, tid, cid, snapshot, crosscheck,
+														  wait, tmfd, changing_partition, options);
 }
 
 /* table_index_fetch_tuple(), for a scan with xs_check_keys. */

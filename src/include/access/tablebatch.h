@@ -8,6 +8,11 @@
  * transaction could notice only in a later command, so the open batch is flushed
  * when one begins, and then takes rows one at a time.
  *
+ * A method may also open a batch of its own accord, for changes that are
+ * TABLE_WRITE_DEFERRABLE.  Nobody watches over such an implicit batch, so the method must
+ * keep others off its rows, and show them to snapshots that are not MVCC.  It is only ever
+ * flushed, at the latest when the ModifyTable node ends, and is then closed.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * src/include/access/tablebatch.h
@@ -49,6 +54,7 @@ struct TableBatch
 {
 	const TableBatchOps *ops;
 	uint64		ndone;			/* updates and deletes, but for the fallback's */
+	bool		implicit;
 	bool		watched;		/* another command has run meanwhile */
 };
 
@@ -60,6 +66,7 @@ extern TableBatch *table_begin_insert_batch(Relation rel, CommandId cid, int opt
 extern TableBatch *table_begin_change_batch(Relation rel, Snapshot snapshot, CommandId cid,
 											TableBatchFallback fallback, void *arg);
 extern uint64 table_end_batch(TableBatch *batch);
+extern void table_open_implicit_batch(TableBatch *batch);
 extern void InterruptOpenTableBatch(void);
 
 static inline void
@@ -89,6 +96,13 @@ static inline void
 InterruptTableBatch(void)
 {
 	if (unlikely(OpenTableBatch != NULL))
+		InterruptOpenTableBatch();
+}
+
+static inline void
+EndImplicitTableBatch(void)
+{
+	if (unlikely(OpenTableBatch != NULL) && OpenTableBatch->implicit)
 		InterruptOpenTableBatch();
 }
 

@@ -56,7 +56,7 @@ RegisterTableAmExtension(const TableAmRoutine *routine, const TableAmExtension *
 	Assert(!(extension->flags & TABLE_AM_UPDATES_IN_PLACE) ||
 		   (extension->fetch_scanned && extension->fetch_as_of &&
 			extension->fetch_replaced && extension->tuple_update &&
-			extension->index_fetch_entry &&
+			extension->tuple_delete && extension->index_fetch_entry &&
 			extension->slot_complete && extension->slot_note_locked &&
 			extension->slot_get_cmax));
 

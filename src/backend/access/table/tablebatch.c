@@ -22,7 +22,7 @@ open_batch(TableBatch *batch)
 {
 	InterruptTableBatch();
 	batch->ndone = 0;
-	batch->watched = false;
+	batch->implicit = batch->watched = false;
 	OpenTableBatch = batch;
 	return batch;
 }
@@ -47,6 +47,14 @@ table_begin_change_batch(Relation rel, Snapshot snapshot, CommandId cid,
 	if (extension->begin_change_batch == NULL)
 		return NULL;
 	return open_batch(extension->begin_change_batch(rel, snapshot, cid, fallback, arg));
+}
+
+/* No other may be open. */
+void
+table_open_implicit_batch(TableBatch *batch)
+{
+	Assert(OpenTableBatch == NULL);
+	open_batch(batch)->implicit = true;
 }
 
 /* Make the last changes, and return "ndone". */

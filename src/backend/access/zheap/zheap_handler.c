@@ -108,6 +108,7 @@ static const TableAmExtension zheap_extension = {
 	.fetch_as_of = zheap_fetch_as_of,
 	.fetch_replaced = zheap_fetch_replaced,
 	.tuple_update = zheap_tuple_update_extended,
+	.tuple_delete = zheap_tuple_delete_extended,
 	.index_fetch_entry = zheap_index_fetch_entry,
 
 	.slot_complete = zheap_slot_find_xmin,
@@ -144,7 +145,7 @@ zheap_check_readable(Relation rel)
 Size
 ZHeapShmemSize(void)
 {
-	return add_size(zheap_queue_shmem_size(), zheap_settled_shmem_size());
+	return add_size(zheap_queue_shmem_size(), add_size(zheap_settled_shmem_size(), zheap_hold_shmem_size()));
 }
 
 void
@@ -152,4 +153,5 @@ ZHeapShmemInit(void)
 {
 	zheap_queue_shmem_init();
 	zheap_settled_shmem_init();
+	zheap_hold_shmem_init();
 }

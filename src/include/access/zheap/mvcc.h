@@ -15,7 +15,9 @@
 #ifndef ZHEAP_MVCC_H
 #define ZHEAP_MVCC_H
 
+#include "access/tablebatch.h"
 #include "access/zheap/chain.h"
+#include "lib/ilist.h"
 #include "nodes/pg_list.h"
 #include "port/atomics.h"
 #include "utils/rel.h"
@@ -134,6 +136,92 @@ zheap_modes_conflict(LockTupleMode a, LockTupleMode b)
 
 extern List *zheap_find_lockers(Buffer buffer, OffsetNumber offset);
 extern void zheap_find_locked(Buffer buffer, bits8 *locked);
+
+/* zheap_hold.c */
+
+/*
+ * Row locks of one xid on one page, kept in shared memory and not in undo (invariant 11).
+ * The sets are changed under the page's exclusive lock.
+ */
+typedef struct ZHeapHold
+{
+	dlist_node	node;			/* in its bucket, if in use */
+	bool		in_use;
+	bool		changes;		/* its rows are about to be updated or deleted */
+	RelFileLocator locator;
+	BlockNumber block;
+	Oid			relid;
+	FullTransactionId xid;
+	TransactionId top_xid;
+	uint64		serial;			/* rises with each that its backend takes */
+	bits8		rows[LockTupleExclusive + 1][ZHEAP_OFFSET_SET_SIZE];	/* by mode */
+} ZHeapHold;
+
+/* A backend's first is for changes, and the others for locks. */
+#define ZHEAP_HOLDS_PER_BACKEND 9
+
+extern Size zheap_hold_shmem_size(void);
+extern void zheap_hold_shmem_init(void);
+extern ZHeapHold *zheap_my_holds(void);
+extern void zheap_hold_begin(ZHeapHold *hold, Relation rel, BlockNumber block, bool changes);
+extern void zheap_hold_end(ZHeapHold *hold);
+extern bool zheap_block_may_be_held(RelFileLocator locator, BlockNumber block);
+extern List *zheap_add_holders(List *lockers, Relation rel, BlockNumber block, OffsetNumber offset,
+							   bool skip_key_shares);
+extern void zheap_add_held_rows(bits8 *rows, Relation rel, BlockNumber block);
+extern TransactionId zheap_find_changer(Relation rel, BlockNumber block, OffsetNumber offset);
+
+static inline bool
+zheap_hold_is_on(const ZHeapHold *hold, Relation rel, BlockNumber block)
+{
+	return hold->block == block && RelFileLocatorEquals(hold->locator, rel->rd_locator);
+}
+
+/* The strongest LockTupleMode that it has on a row, or -1. */
+static inline int
+zheap_hold_mode(const ZHeapHold *hold, OffsetNumber offset)
+{
+	int			mode = LockTupleExclusive;
+
+	while (mode >= 0 && !zheap_set_has(hold->rows[mode], offset))
+		mode--;
+	return mode;
+}
+
+/* zheap_pending.c */
+
+typedef struct ZHeapPendingRow
+{
+	uint16		start;			/* in "bytes" */
+	uint16		length;			/* 0 for a delete */
+} ZHeapPendingRow;
+
+/* What the current command has yet to do to one page.  It counts while it is the open batch. */
+typedef struct ZHeapPending
+{
+	TableBatch	batch;
+	Relation	rel;
+	ZHeapHold  *hold;			/* says which rows */
+	CommandId	cid;
+	OffsetNumber first;
+	OffsetNumber last;
+	List	   *entries;		/* for indexes, in "context" */
+	MemoryContext context;
+	int			nbytes;
+	ZHeapPendingRow rows[ZHEAP_MAX_OFFSET + 1]; /* by offset */
+	char		bytes[BLCKSZ];
+} ZHeapPending;
+
+extern PGDLLIMPORT ZHeapPending ZHeapMyPending;
+
+extern const ZHeapPendingRow *zheap_find_pending(Relation rel, const ItemPointerData *tid);
+extern void zheap_note_pending(ZHeapVersion *version);
+
+static inline bool
+zheap_has_pending(void)
+{
+	return OpenTableBatch == &ZHeapMyPending.batch;
+}
 
 /* zheap_view.c */
 

@@ -68,6 +68,7 @@ extern void zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer,
 							   CommandId cid, int reserve);
 extern void zheap_choose_passive_place(ZHeapPlace *place, Relation rel, Buffer buffer,
 									   bool history);
+extern int	zheap_find_own_slot(const PageData *page);
 extern int	zheap_room_to_grow(const PageData *page);
 extern void zheap_remember_record(const ZHeapRecord *record, UndoAddress address);
 
@@ -266,6 +267,17 @@ extern bool zheap_choose_queue(Relation rel, const ItemPointerData *tid, ZHeapLi
 							   ItemPointer queue);
 extern void zheap_forget_queue(void);
 
+/* zheap_holder.c */
+extern void zheap_prepare_to_hold(Relation rel, BlockNumber block);
+extern bool zheap_hold_lock(Relation rel, const ItemPointerData *tid, LockTupleMode mode);
+extern ZHeapHold *zheap_hold_for_changes(Relation rel, BlockNumber block);
+
+/* zheap_defer.c */
+extern void zheap_prepare_to_change(Relation rel, const ItemPointerData *tid);
+extern bool zheap_defer_change(ZHeapEdit *edit, const ZHeapEntry *entry, CommandId cid,
+							   const char *new_row, int new_length);
+extern void zheap_defer_index_entries(const List *indexes, TupleTableSlot *new_row);
+
 /* zheap_claim.c */
 
 /* An attempt to update, delete or lock one version of a row. */
@@ -275,6 +287,7 @@ typedef struct ZHeapClaim
 	ItemPointerData tid;
 	ZHeapVision vision;			/* picks the version */
 	XLTW_Oper	operation;
+	bool		skips_key_shares;	/* need not know of others' holds in that mode */
 	bool		queued;			/* we hold the heavyweight tuple lock */
 	ItemPointerData queued_tid;
 	LOCKMODE	queued_mode;
@@ -325,6 +338,11 @@ extern TM_Result zheap_tuple_update_extended(Relation rel, ItemPointer tid, Tupl
 extern TM_Result zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid,
 									Snapshot snapshot, Snapshot crosscheck, bool wait,
 									TM_FailureData *tmfd, bool changing_partition);
+
+extern TM_Result zheap_tuple_delete_extended(Relation rel, ItemPointer tid, CommandId cid,
+											 Snapshot snapshot, Snapshot crosscheck, bool wait,
+											 TM_FailureData *tmfd, bool changing_partition,
+											 int options);
 
 extern void zheap_count_update(Relation rel, bool moved, bool indexed);
 

@@ -16,8 +16,10 @@ OBJS = \
 	zheap_bookmark.o \
 	zheap_chain.o \
 	zheap_history.o \
+	zheap_hold.o \
 	zheap_locker.o \
 	zheap_origin.o \
+	zheap_pending.o \
 	zheap_predicate.o \
 	zheap_removable.o \
 	zheap_roster.o \

@@ -97,6 +97,39 @@ satisfies(Relation rel, Buffer buffer, const ZHeapReading *reading, Snapshot sna
 	}
 }
 
+/*
+ * A change that has been put off is nothing to an MVCC snapshot, but the other kinds must
+ * know of it.  Returns whether the row, which is visible on the page, still is.
+ */
+static bool
+satisfies_pending(Relation rel, const ItemPointerData *tid, ZHeapReading *reading, Snapshot snapshot)
+{
+	const ZHeapPendingRow *pending = zheap_find_pending(rel, tid);
+
+	if (pending == NULL)
+	{
+		if (snapshot->snapshot_type == SNAPSHOT_DIRTY && reading->nunseen == 0)
+			snapshot->xmax = zheap_find_changer(rel, ItemPointerGetBlockNumber(tid),
+												ItemPointerGetOffsetNumber(tid));
+		return true;
+	}
+	if (snapshot->snapshot_type == SNAPSHOT_NON_VACUUMABLE)
+		return true;
+	if (pending->length == 0)
+	{
+		zheap_note_pending(&reading->version);
+		return snapshot->snapshot_type == SNAPSHOT_ANY;
+	}
+
+	reading->row = ZHeapMyPending.bytes + pending->start;
+	reading->length = pending->length;
+	reading->version = (ZHeapVersion)
+	{
+		.origin.xid = ZHeapMyPending.hold->xid,.resolved = true,.cmin = ZHeapMyPending.cid
+	};
+	return true;
+}
+
 static void
 check_conflicts_out(Relation rel, const ZHeapReading *reading, Snapshot snapshot)
 {
@@ -137,7 +170,8 @@ zheap_fetch_counting(Relation rel, Buffer buffer, const ItemPointerData *tid, Sn
 	zheap_check_page(buffer);
 	found = zheap_read_row(buffer, ItemPointerGetOffsetNumberNoCheck(tid), &vision,
 						   &scratch, &reading);
-	visible = found && satisfies(rel, buffer, &reading, snapshot);
+	visible = found && satisfies(rel, buffer, &reading, snapshot) &&
+		(snapshot->snapshot_type == SNAPSHOT_MVCC || satisfies_pending(rel, tid, &reading, snapshot));
 
 	if (visible)
 	{

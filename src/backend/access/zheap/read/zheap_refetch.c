@@ -61,10 +61,19 @@ bool
 zheap_fetch_replaced(Relation rel, ItemPointer tid, TupleTableSlot *slot)
 {
 	Buffer		buffer = zheap_share_page(rel, tid);
+	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
+	ZHeapReading reading;
 	ZHeapStep	step;
-	bool		found = zheap_last_change(buffer, ItemPointerGetOffsetNumber(tid), &step) &&
-		step.status == UNDO_XID_MINE &&
-		store_as_of(rel, buffer, tid, step.cid, slot);
+	bool		found;
+
+	if (zheap_find_pending(rel, tid) == NULL)
+		found = zheap_last_change(buffer, offset, &step) && step.status == UNDO_XID_MINE &&
+			store_as_of(rel, buffer, tid, step.cid, slot);
+	else if ((found = zheap_reading_start(&reading, buffer, offset)))
+	{
+		zheap_note_pending(&reading.version);
+		zheap_slot_store(slot, rel, tid, &reading);
+	}
 
 	UnlockReleaseBuffer(buffer);
 	return found;

@@ -15,9 +15,11 @@ include $(top_builddir)/src/Makefile.global
 OBJS = \
 	zheap_batch.o \
 	zheap_claim.o \
+	zheap_defer.o \
 	zheap_edit.o \
 	zheap_entry.o \
 	zheap_form.o \
+	zheap_holder.o \
 	zheap_insert.o \
 	zheap_load.o \
 	zheap_lock.o \

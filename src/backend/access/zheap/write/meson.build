@@ -3,9 +3,11 @@
 backend_sources += files(
   'zheap_batch.c',
   'zheap_claim.c',
+  'zheap_defer.c',
   'zheap_edit.c',
   'zheap_entry.c',
   'zheap_form.c',
+  'zheap_holder.c',
   'zheap_insert.c',
   'zheap_load.c',
   'zheap_lock.c',

@@ -81,6 +81,7 @@ find_conflicts(const ZHeapBatch *batch, Buffer buffer, int first, bits8 *conflic
 	ZHeapStep	step;
 
 	memset(conflicts, 0, ZHEAP_OFFSET_SET_SIZE);
+	zheap_add_held_rows(conflicts, batch->rel, batch->block);
 	zheap_walk_begin(&walk, buffer, &batch->vision, batch->rows[first].offset,
 					 batch->rows[batch->nrows - 1].offset, NULL);
 	for (int i = first; i < batch->nrows; i++)
@@ -262,6 +263,24 @@ batch_flush(TableBatch *base, bool may_fall_back)
 }
 
 static bool
+is_held(Relation rel, const ItemPointerData *tid)
+{
+	Buffer		buffer;
+	List	   *holders;
+
+	if (likely(!zheap_block_may_be_held(rel->rd_locator, ItemPointerGetBlockNumber(tid))))
+		return false;
+	buffer = zheap_share_page(rel, tid);
+	holders = zheap_add_holders(NIL, rel, ItemPointerGetBlockNumber(tid),
+								ItemPointerGetOffsetNumber(tid), false);
+	UnlockReleaseBuffer(buffer);
+	if (holders == NIL)
+		return false;
+	list_free_deep(holders);
+	return true;
+}
+
+static bool
 batch_admits(TableBatch *base, TupleTableSlot *old_row)
 {
 	ZHeapBatch *batch = (ZHeapBatch *) base;
@@ -273,7 +292,7 @@ batch_admits(TableBatch *base, TupleTableSlot *old_row)
 		 batch->nbytes > BATCH_BYTES))
 		batch_flush(base, true);
 
-	return scanned->row != NULL && !TransactionIdIsValid(scanned->version.xmax) &&
+	return scanned->row != NULL && !is_held(batch->rel, &old_row->tts_tid) && !TransactionIdIsValid(scanned->version.xmax) &&
 		!(ZHeapRowGetState(scanned->row) & ZHEAP_LOCKED) &&
 		!(ZHeapRowGetInfo(scanned->row) & ZHEAP_HASEXTERNAL);
 }

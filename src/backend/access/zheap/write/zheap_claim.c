@@ -40,12 +40,16 @@ void
 zheap_claim_begin(ZHeapClaim *claim, Relation rel, const ItemPointerData *tid,
 				  Snapshot snapshot, CommandId cid, XLTW_Oper operation)
 {
+	if (unlikely(zheap_has_pending()) && zheap_find_pending(rel, tid) != NULL)
+		InterruptTableBatch();
+
 	zheap_edit_open(&claim->edit, rel, true);
 	claim->tid = *tid;
 	claim->vision = snapshot != NULL && IsMVCCSnapshot(snapshot) ?
 		zheap_snapshot_vision(snapshot) : zheap_latest_vision(cid);
 	claim->vision.exact_status = true;
 	claim->operation = operation;
+	claim->skips_key_shares = false;
 	claim->queued = false;
 	claim->lockers = claim->blockers = NIL;
 }
@@ -87,6 +91,9 @@ zheap_claim_examine(ZHeapClaim *claim)
 
 	if (claim->found && (claim->reading.page_state & ZHEAP_LOCKED))
 		claim->lockers = zheap_find_lockers(edit->buffer, offset);
+	if (claim->found)
+		claim->lockers = zheap_add_holders(claim->lockers, edit->rel, edit->block, offset,
+										   claim->skips_key_shares);
 	foreach_ptr(ZHeapLocker, locker, claim->lockers)
 	{
 		if (locker->mine)
@@ -258,7 +265,11 @@ zheap_claim_lock(ZHeapClaim *claim, LockTupleMode mode, CommandId cid)
 
 	Assert(claim->edit.locked && claim->found && claim->blockers == NIL);
 
-	if (claim->held >= (int) mode)
+	/* Our change of the row keeps off whoever a shared lock would. */
+	if (claim->held >= (int) mode ||
+		(mode <= LockTupleShare && zheap_reading_exists(&claim->reading) &&
+		 zheap_version_is_mine(&claim->reading.version, &claim->tid)) ||
+		zheap_hold_lock(claim->edit.rel, &claim->tid, mode))
 		return;
 	zheap_edit_begin(&claim->edit, cid, 0);
 	zheap_edit_add(&claim->edit, &entry);

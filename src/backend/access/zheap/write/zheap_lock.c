@@ -231,7 +231,9 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 	request.policy = policy;
 	request.slot = slot;
 	request.tmfd = tmfd;
+	zheap_prepare_to_hold(rel, zheap_block_of(tid));
 	zheap_claim_begin(&request.claim, rel, tid, snapshot, cid, XLTW_Lock);
+	request.claim.skips_key_shares = mode != LockTupleExclusive;
 
 	tmfd->traversed = false;
 	while ((result = lock_version(&request)) == TM_Updated &&

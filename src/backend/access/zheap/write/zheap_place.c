@@ -112,8 +112,9 @@ shared_link_may_repeat(Buffer buffer)
 	return status == UNDO_XID_COMMITTED || status == UNDO_XID_FROZEN;
 }
 
-static int
-find_own_slot(const PageData *page)
+/* The ordinary chain that our transaction is in; ZHEAP_NO_SLOT if none. */
+int
+zheap_find_own_slot(const PageData *page)
 {
 	for (int slot = ZHeapPageGetLastSlot(page); slot >= ZHEAP_FIRST_SLOT; slot--)
 	{
@@ -129,7 +130,7 @@ zheap_room_to_grow(const PageData *page)
 {
 	int			room = zheap_page_free_bytes(page);
 	int			slot = ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_SLACK ?
-		find_own_slot(page) : ZHEAP_NO_SLOT;
+		zheap_find_own_slot(page) : ZHEAP_NO_SLOT;
 
 	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); slot != ZHEAP_NO_SLOT && offset > 0; offset--)
 		room += zheap_page_lendable(page, offset, slot);
@@ -201,13 +202,13 @@ void
 zheap_choose_place(ZHeapPlace *place, Relation rel, Buffer buffer, CommandId cid, int reserve)
 {
 	Page		page = BufferGetPage(buffer);
-	int			slot = find_own_slot(page);
+	int			slot = zheap_find_own_slot(page);
 
 	Assert(BufferIsExclusiveLocked(buffer));
 
 	if (slot == ZHEAP_NO_SLOT && UndoSubxactAborted &&
 		zheap_revert_page(rel, buffer, false))
-		slot = find_own_slot(page);
+		slot = zheap_find_own_slot(page);
 	if (slot != ZHEAP_NO_SLOT)
 	{
 		place_in_own_slot(place, buffer, slot, cid);

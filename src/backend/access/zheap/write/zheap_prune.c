@@ -127,13 +127,14 @@ plan_slack(PrunePlan *plan, Buffer buffer)
 
 /* A lock on a row that has gone must not pass to its successor (invariant 5). */
 static void
-plan_freeing(PrunePlan *plan, Buffer buffer, const OffsetNumber *offsets, int count)
+plan_freeing(PrunePlan *plan, Relation rel, Buffer buffer, const OffsetNumber *offsets, int count)
 {
 	bits8		locked[ZHEAP_OFFSET_SET_SIZE];
 
 	if (count == 0)
 		return;
 	zheap_find_locked(buffer, locked);
+	zheap_add_held_rows(locked, rel, BufferGetBlockNumber(buffer));
 	for (int i = 0; i < count; i++)
 	{
 		if (zheap_set_has(locked, offsets[i]))
@@ -144,7 +145,7 @@ plan_freeing(PrunePlan *plan, Buffer buffer, const OffsetNumber *offsets, int co
 }
 
 static void
-plan_freeing_all(PrunePlan *plan, Buffer buffer)
+plan_freeing_all(PrunePlan *plan, Relation rel, Buffer buffer)
 {
 	Page		page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
@@ -157,7 +158,7 @@ plan_freeing_all(PrunePlan *plan, Buffer buffer)
 		if (ItemIdIsDead(PageGetItemId(page, offset)))
 			dead[count++] = offset;
 	}
-	plan_freeing(plan, buffer, dead, count);
+	plan_freeing(plan, rel, buffer, dead, count);
 }
 
 static void
@@ -200,7 +201,7 @@ zheap_prune_page(Relation rel, Buffer buffer, const ZHeapVision *removable,
 	plan_deleted_rows(&plan, buffer, removable);
 	plan_slack(&plan, buffer);
 	if (free_dead)
-		plan_freeing_all(&plan, buffer);
+		plan_freeing_all(&plan, rel, buffer);
 	carry_out(&plan, rel, buffer);
 	return plan.xlrec.ndead;
 }
@@ -255,7 +256,7 @@ zheap_prune_for_room(Relation rel, Buffer buffer)
 		plan_deleted_rows(&plan, buffer, &removable);
 	plan_slack(&plan, buffer);
 	if (free_dead)
-		plan_freeing_all(&plan, buffer);
+		plan_freeing_all(&plan, rel, buffer);
 	carry_out(&plan, rel, buffer);
 }
 
@@ -266,7 +267,7 @@ zheap_free_dead(Relation rel, Buffer buffer, const OffsetNumber *offsets, int no
 	PrunePlan	plan;
 
 	start_plan(&plan, buffer);
-	plan_freeing(&plan, buffer, offsets, noffsets);
+	plan_freeing(&plan, rel, buffer, offsets, noffsets);
 	carry_out(&plan, rel, buffer);
 	return plan.xlrec.nfreed;
 }

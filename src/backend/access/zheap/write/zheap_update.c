@@ -38,6 +38,8 @@ typedef struct Update
 	bool		must_move;		/* whatever it changes */
 	HeapTuple	old_tuple;		/* made only if it is needed */
 	bool		toasted;
+	bool		deferrable;
+	bool		deferred;
 	ZHeapNewRow new_row;		/* its TID is valid once it has one */
 	ZHeapRowBuffer buffer;
 } Update;
@@ -127,14 +129,29 @@ add_removal(ZHeapClaim *claim, LockTupleMode mode, const ItemPointerData *new_ti
 	zheap_edit_add(&claim->edit, &entry);
 }
 
+static void
+delete_row(ZHeapClaim *claim, CommandId cid, bool changing_partition, bool deferrable)
+{
+	ZHeapEntry	entry = entry_for(claim, ZHEAP_ENTRY_DELETE, LockTupleExclusive);
+	ItemPointerData elsewhere;
+
+	if (deferrable && zheap_defer_change(&claim->edit, &entry, cid, NULL, 0))
+		return;
+
+	ItemPointerSetMovedPartitions(&elsewhere);
+	zheap_edit_begin(&claim->edit, cid, 0);
+	add_removal(claim, LockTupleExclusive, changing_partition ? &elsewhere : NULL, false);
+	zheap_edit_commit(&claim->edit);
+}
+
 /* The snapshot picks the version; see TABLE_AM_UPDATES_IN_PLACE. */
 TM_Result
-zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
-				   Snapshot crosscheck, bool wait, TM_FailureData *tmfd,
-				   bool changing_partition)
+zheap_tuple_delete_extended(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
+							Snapshot crosscheck, bool wait, TM_FailureData *tmfd,
+							bool changing_partition, int options)
 {
+	bool		deferrable = (options & TABLE_WRITE_DEFERRABLE) && !changing_partition;
 	ZHeapClaim	claim;
-	ItemPointerData elsewhere;
 	HeapTuple	old_tuple = NULL;
 	TM_Result	result;
 
@@ -144,6 +161,8 @@ zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsh
 				 errmsg("cannot delete tuples during a parallel operation")));
 	(void) GetCurrentTransactionId();
 
+	if (deferrable)
+		zheap_prepare_to_change(rel, tid);
 	zheap_claim_begin(&claim, rel, tid, snapshot, cid, XLTW_Delete);
 	do
 		zheap_claim_examine(&claim);
@@ -154,10 +173,7 @@ zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsh
 		if ((claim.reading.page_info & ZHEAP_HASEXTERNAL) || RelationIsLogicallyLogged(rel))
 			old_tuple = old_tuple_of(&claim);
 
-		ItemPointerSetMovedPartitions(&elsewhere);
-		zheap_edit_begin(&claim.edit, cid, 0);
-		add_removal(&claim, LockTupleExclusive, changing_partition ? &elsewhere : NULL, false);
-		zheap_edit_commit(&claim.edit);
+		delete_row(&claim, cid, changing_partition, deferrable);
 	}
 	zheap_claim_end(&claim);
 	if (result != TM_Ok)
@@ -173,6 +189,14 @@ zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsh
 	}
 	pgstat_count_heap_delete(rel);
 	return TM_Ok;
+}
+
+TM_Result
+zheap_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
+				   Snapshot crosscheck, bool wait, TM_FailureData *tmfd, bool changing_partition)
+{
+	return zheap_tuple_delete_extended(rel, tid, cid, snapshot, crosscheck, wait, tmfd,
+									   changing_partition, 0);
 }
 
 /* Examine the row, and find out what the update would change. */
@@ -305,10 +329,18 @@ try_in_place(Update *update)
 	const char *old_row;
 	int			old_length;
 
+	entry.rekeys = (update->changed & ZHEAP_ROLE_REKEYS) != 0;
+	if (update->deferrable && !update->locked_first && update->new_row.length <= claim->reading.length &&
+		zheap_defer_change(edit, &entry, update->cid, update->buffer.data, update->new_row.length))
+	{
+		update->deferred = true;
+		update->new_row.tid = claim->tid;
+		update->new_row.link = (ZHeapLink) {GetCurrentFullTransactionId(), InvalidUndoAddress};
+		return true;
+	}
 	if (!begin_new_version(update, true))
 		return false;
 
-	entry.rekeys = (update->changed & ZHEAP_ROLE_REKEYS) != 0;
 	old_row = zheap_get_row(edit->buffer, entry.offset, &old_length);
 	zheap_edit_update(edit, &entry, old_row, old_length, update->buffer.data,
 					  update->new_row.length);
@@ -462,7 +494,10 @@ finish_update(Update *update, bool moved)
 		zheap_blame_indexes(update->indexes);
 	if (moved)
 		return TU_All;
-	zheap_rekey_indexes(rel, update->indexes, update->slot);
+	if (update->indexes != NIL && update->deferred)
+		zheap_defer_index_entries(update->indexes, update->slot);
+	else
+		zheap_rekey_indexes(rel, update->indexes, update->slot);
 	return update->changed & ZHEAP_ROLE_SUMMARIZED ? TU_Summarizing : TU_None;
 }
 
@@ -498,6 +533,10 @@ zheap_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	update.new_row.row = update.buffer.data;
 	update.new_row.length = zheap_form_untoasted(rel, slot, update.buffer.data);
 	ItemPointerSetInvalid(&update.new_row.tid);
+	update.deferred = false;
+	update.deferrable = (options & TABLE_WRITE_DEFERRABLE) != 0;
+	if (update.deferrable)
+		zheap_prepare_to_change(rel, tid);
 	zheap_claim_begin(&update.claim, rel, tid, snapshot, cid, XLTW_Update);
 
 	do
