@@ -1,4 +1,5 @@
 CREATE TABLE ztest (id int PRIMARY KEY, v text, big text) USING zheap;
+CREATE INDEX ztest_v ON ztest (v);
 SELECT * FROM verify_zheap('ztest');
 
 -- Sound tables give no report, whatever is in their undo.
@@ -37,6 +38,8 @@ VACUUM ztest;
 SELECT * FROM verify_zheap('ztest', check_toast => true, skip => 'all-visible');
 SELECT * FROM verify_zheap('ztest', startblock => 1, endblock => 1);
 SELECT bt_index_check('ztest_pkey', heapallindexed => true);
+UPDATE ztest SET v = v || 'w';
+SELECT bt_index_parent_check('ztest_v', true, true);
 
 CREATE TEMP TABLE ztemp USING zheap AS SELECT * FROM ztest;
 CREATE UNLOGGED TABLE zunlogged USING zheap AS SELECT * FROM ztest;

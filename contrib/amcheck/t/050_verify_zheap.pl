@@ -125,7 +125,7 @@ my @cases = (
 	[ 'deleted flag set', sub { flip(row(1, 0), 'C', 0x40) }, qr/^1\|\|row is deleted, which contradicts undo/ ],
 	[ 'deleted flag lost', sub { flip(row(1, 0), 'C', 0x40) }, qr/^1\|\|row is not deleted, which contradicts undo/, $delete ],
 	[ 'deleted without a slot', sub { poke(row(2, 0), 'C', 0x40) }, qr/^2\|\|row is deleted, but names no slot/ ],
-	[ 'row flags', sub { flip(row(2, 1), 'S', 0x8000) }, qr/^2\|\|row has unknown flags 0x8000/ ],
+	[ 'rekeyed flag', sub { flip(row(2, 1), 'S', 0x8000) }, qr/^2\|\|row is rekeyed, but the page's flags say none is/ ],
 	[ 'too many attributes', sub { poke(row(2, 1), 'S', 9) }, qr/^2\|\|row has 9 attributes, but the table has 3/ ],
 	[ 'too few attributes', sub { poke(row(2, 1), 'S', 2) }, qr/^2\|\|row has 12 bytes, but its values end at 11/ ],
 	[ 'value length', sub { poke(row(2, 7), 'C', 0xFF) }, qr/^2\|1\|value at byte 7 is malformed/ ],

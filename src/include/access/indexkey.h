@@ -38,8 +38,9 @@ IndexMayRepeatTids(Relation index)
 extern bool IndexPredicateIsBuiltIn(Relation index);
 extern void IndexPreparePredicate(Relation index);
 extern IndexTuple IndexEntryFor(Relation index, TupleTableSlot *row, const ItemPointerData *tid);
+extern bool IndexEntryHasKeysOf(Relation index, IndexTuple entry, TupleTableSlot *row);
 extern bool IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row);
-extern uint32 IndexEntryHash(Relation index, IndexTuple entry);
+extern uint32 IndexKeysHash(Relation index, IndexTuple entry, TupleTableSlot *row);
 extern Bitmapset *IndexColumnsUsed(Relation index);
 extern const char *IndexReasonForNewTid(Relation index);
 

@@ -11,7 +11,7 @@
  * A method may also open a batch of its own accord, for changes that are
  * TABLE_WRITE_DEFERRABLE.  Nobody watches over such an implicit batch, so the method must
  * keep others off its rows, and show them to snapshots that are not MVCC.  It is only ever
- * flushed, at the latest when the ModifyTable node ends, and is then closed.
+ * flushed, at the latest when its ModifyTable node or its query ends, and is then closed.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *

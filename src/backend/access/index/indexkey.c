@@ -140,11 +140,11 @@ IndexEntryFor(Relation index, TupleTableSlot *row, const ItemPointerData *tid)
 }
 
 /*
- * Is this the entry that the version has, its TID aside?  Values must be identical,
- * not just equal, but either may be compressed.
+ * Has the entry the version's values?  They must be identical, not just equal, but either
+ * may be compressed.
  */
 bool
-IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row)
+IndexEntryHasKeysOf(Relation index, IndexTuple entry, TupleTableSlot *row)
 {
 	TupleDesc	desc = RelationGetDescr(index);
 
@@ -162,12 +162,22 @@ IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row)
 			 !datum_image_eq(entry_value, row_value, attribute->attbyval, attribute->attlen)))
 			return false;
 	}
-	return satisfies_predicate(index, row);
+	return true;
 }
 
-/* Entries that IndexEntryIsOf() takes for the same have the same hash. */
+/*
+ * Is this the entry that the version has, its TID aside?  The predicate may raise an error for
+ * a version whose update is about to fail for that reason.
+ */
+bool
+IndexEntryIsOf(Relation index, IndexTuple entry, TupleTableSlot *row)
+{
+	return IndexEntryHasKeysOf(index, entry, row) && satisfies_predicate(index, row);
+}
+
+/* Of an entry, or else of a version.  It is the same for both if IndexEntryHasKeysOf(). */
 uint32
-IndexEntryHash(Relation index, IndexTuple entry)
+IndexKeysHash(Relation index, IndexTuple entry, TupleTableSlot *row)
 {
 	TupleDesc	desc = RelationGetDescr(index);
 	uint32		hash = 0;
@@ -176,7 +186,8 @@ IndexEntryHash(Relation index, IndexTuple entry)
 	{
 		const CompactAttribute *attribute = TupleDescCompactAttr(desc, i);
 		bool		isnull;
-		Datum		value = index_getattr(entry, i + 1, desc, &isnull);
+		Datum		value = entry != NULL ? index_getattr(entry, i + 1, desc, &isnull) :
+			slot_getattr(row, index->rd_index->indkey.values[i], &isnull);
 
 		hash = hash_combine(hash, isnull ? 0 :
 							datum_image_hash(value, attribute->attbyval, attribute->attlen));

@@ -20,6 +20,7 @@
 #include "access/nbtxlog.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
+#include "catalog/pg_type_d.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "storage/freespace.h"
@@ -192,13 +193,21 @@ btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b)
 	return compare_keys(rel, a, b) == 0;
 }
 
-/* Are entries with equal keys sure to be identical? */
+/*
+ * Are entries with equal keys sure to be identical?  Deduplication compares the bytes for
+ * itself, and so survives a false claim, such as bpchar's with trailing blanks.
+ */
 bool
 btequal_is_identical(Relation rel)
 {
 	bool		heapkeyspace;
 	bool		allequalimage;
 
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(rel); i++)
+	{
+		if (rel->rd_opcintype[i] == BPCHAROID || rel->rd_opfamily[i] >= FirstNormalObjectId)
+			return false;
+	}
 	_bt_metaversion(rel, &heapkeyspace, &allequalimage);
 	return allequalimage;
 }

@@ -32,8 +32,7 @@ extern TransactionId zheap_index_delete_tuples(Relation rel, TM_IndexDeleteOp *o
 /* zheap_stale.c */
 typedef struct ZHeapEntryJudge ZHeapEntryJudge;
 
-extern ZHeapEntryJudge *zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable,
-										  BufferAccessStrategy strategy);
+extern ZHeapEntryJudge *zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable);
 extern bool zheap_entry_is_stale(IndexTuple entry, ItemPointer tid, void *judge);
 extern void zheap_judge_end(ZHeapEntryJudge *judge);
 
@@ -44,6 +43,7 @@ typedef struct ZHeapSweptPage
 {
 	BlockNumber block;
 	uint32		sequence;
+	uint64		first_number;	/* of its rows, among all such pages' */
 } ZHeapSweptPage;
 
 /*
@@ -63,6 +63,7 @@ typedef struct ZHeapSweep
 	BlockNumber nblocks;		/* that have any of them */
 	TidStore   *rekeyed;
 	TidStore   *quiet;			/* those whose one version everyone sees */
+	uint64		nnumbers;
 	int			npages;
 	int			capacity;
 	ZHeapSweptPage *pages;

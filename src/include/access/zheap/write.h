@@ -287,7 +287,8 @@ typedef struct ZHeapClaim
 	ItemPointerData tid;
 	ZHeapVision vision;			/* picks the version */
 	XLTW_Oper	operation;
-	bool		skips_key_shares;	/* need not know of others' holds in that mode */
+	bool		skips_key_shares;	/* need not know of others' holds in that
+									 * mode */
 	bool		queued;			/* we hold the heavyweight tuple lock */
 	ItemPointerData queued_tid;
 	LOCKMODE	queued_mode;

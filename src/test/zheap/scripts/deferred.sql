@@ -1,6 +1,6 @@
 -- Changes that are put off until the statement leaves their page.
 -- in place: t
-CREATE TABLE t (id int PRIMARY KEY, k int, v int CHECK (v < 1000), note text);
+CREATE TABLE t (id int PRIMARY KEY, k int, v int CHECK (v < 1000), note text) WITH (fillfactor = 60);
 CREATE INDEX ON t (k);
 CREATE TABLE source (id int) USING heap;
 INSERT INTO t SELECT g, g, 0, 'some note' FROM generate_series(1, 600) g;
@@ -46,6 +46,8 @@ END $$;
 TABLE contents;
 
 -- Functions and triggers see each row's change when they do on heap.
+SET enable_seqscan = off;
+SET enable_bitmapscan = off;
 CREATE FUNCTION total() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT sum(v) FROM t); END';
 UPDATE t SET v = v + 1 WHERE id BETWEEN 300 AND 312 RETURNING CASE WHEN id % 4 = 0 THEN total() END;
 CREATE TRIGGER told AFTER UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION tell();
@@ -53,6 +55,12 @@ BEGIN;
 UPDATE t SET v = v + 1 WHERE id BETWEEN 300 AND 304;
 DELETE FROM t WHERE id BETWEEN 302 AND 306;
 COMMIT;
+
+-- Also if the statement is cut short.
+ALTER FUNCTION tell() STABLE;
+DO $$ DECLARE r int; BEGIN UPDATE t SET v = v + 1 WHERE id BETWEEN 400 AND 410 RETURNING id INTO r; END $$;	-- fails
+ALTER FUNCTION tell() VOLATILE;
+RESET ALL;
 TABLE contents;
 
 -- Locks that are held on a table that then goes, or gets another file.

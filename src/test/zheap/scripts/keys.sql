@@ -140,6 +140,39 @@ UPDATE equal SET k = 0, included = 2 WHERE id = 6;
 SELECT answers('SELECT n FROM equal WHERE n > 0'), answers('SELECT f FROM equal WHERE f >= 0'),
 	answers('SELECT k, included FROM equal WHERE k >= 0');
 
+CREATE TABLE padded (k bpchar, t text);
+CREATE INDEX ON padded (k);
+CREATE INDEX ON padded (t bpchar_pattern_ops);
+INSERT INTO padded VALUES ('a', 'a'), ('b', 'b');
+UPDATE padded SET k = 'a ' WHERE k = 'a';
+UPDATE padded SET t = 'b ' WHERE k = 'b';
+SELECT answers('SELECT k FROM padded WHERE k >= $$a$$'), answers('SELECT t FROM padded WHERE t::bpchar ~>=~ $$a$$');
+
+SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu')
+	AND getdatabaseencoding() = 'UTF8' AS has_icu \gset
+\if :has_icu
+CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE cased (k text COLLATE any_case);
+CREATE INDEX ON cased (k);
+INSERT INTO cased VALUES ('a');
+UPDATE cased SET k = 'b';
+UPDATE cased SET k = 'A';
+SELECT answers('SELECT k FROM cased WHERE k >= $$a$$');
+\endif
+
+-- The planner looks up a column's ends, and insertions make room, among stale entries.
+CREATE TABLE ends AS SELECT g AS id, g AS k FROM generate_series(1, 1000) g;
+CREATE INDEX ON ends (k);
+ANALYZE ends;
+UPDATE ends SET k = 5000 WHERE id = 1;
+UPDATE ends SET k = 1 WHERE id = 1;
+SELECT count(*) FROM ends WHERE k > 999;
+UPDATE ends SET k = k + 1;
+UPDATE ends SET id = -id, k = k WHERE id % 2 = 0;
+CREATE UNIQUE INDEX ON ends (id);
+UPDATE ends SET id = id + 10000;
+SELECT answers('SELECT k FROM ends WHERE k > 900');
+
 CREATE TABLE parted (id int, k int) PARTITION BY RANGE (id);
 CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (0) TO (100);
 CREATE INDEX ON parted (k);

@@ -104,6 +104,15 @@ resume('zheap-update-after-keys');
 $one->query_safe('SELECT 1');
 rows_are('1:10 2:25 3:30', 'an equal key is left by an update that aborts meanwhile');
 
+# A transaction elsewhere holds back the horizon of REINDEX, but not that of VACUUM.
+my $elsewhere = $node->background_psql('template1');
+$elsewhere->query_safe('BEGIN; SELECT pg_current_xact_id()');
+set_up('int');
+run('VACUUM t; REINDEX TABLE t');
+$elsewhere->quit;
+run('SELECT pg_current_xact_id()');
+rows_are('1:10 2:21 3:30', 'a rebuild gives a settled row no old key');
+
 # A concurrent build is stopped by an open writer, which goes on to change the key.
 set_up('int');
 $one->query_safe('BEGIN; UPDATE t SET k = 22 WHERE id = 2');

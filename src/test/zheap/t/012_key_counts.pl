@@ -13,7 +13,7 @@ use Test::More;
 
 my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init;
-$node->append_conf('postgresql.conf', "autovacuum = off\ndefault_table_access_method = zheap");
+$node->append_conf('postgresql.conf', "autovacuum = off\nmax_prepared_transactions = 1\ndefault_table_access_method = zheap");
 $node->start;
 
 sub run { return $node->safe_psql('postgres', shift); }
@@ -38,7 +38,8 @@ UPDATE t SET pred = 0 WHERE still <= 5;
 UPDATE t SET num = num + 1 WHERE still <= 6;
 UPDATE t SET num = num * 1.0 WHERE still <= 7;
 });
-is( run('SELECT indexrelname, n_tup_rekeyed, n_tup_moved, move_reason FROM pg_stat_zheap_indexes ORDER BY 1'),
+is( run(q{SELECT indexrelname, n_tup_rekeyed, n_tup_moved, move_reason
+		FROM pg_stat_zheap_indexes WHERE relname = 't' ORDER BY 1}),
 	'expr|0|4|expression
 hashed|0|3|not a B-tree
 num|6|7|
@@ -46,7 +47,8 @@ plain|100|0|
 pred|0|5|user-defined predicate
 still|0|0|
 uniq|0|2|unique', 'each index counts its new keys and the moves that it caused');
-is(run('SELECT n_tup_inplace_upd, n_tup_moved_indexed FROM pg_stat_zheap_tables'), '106|21', 'so does the table');
+is(run(q{SELECT n_tup_inplace_upd, n_tup_moved_indexed FROM pg_stat_zheap_tables WHERE relname = 't'}),
+	'106|21', 'so does the table');
 
 run('VACUUM t');
 is( run(q{SELECT relname, reltuples FROM pg_class WHERE relname IN ('plain', 'num') ORDER BY 1}),
@@ -62,5 +64,21 @@ UPDATE filled SET more = id;
 });
 cmp_ok(run(q{SELECT n_tup_moved_no_room FROM pg_stat_zheap_tables WHERE relname = 'filled'}),
 	'<', 600, 'filling a column moves only the rows that have to go');
+
+# Lenders that have committed, and loans and keys that are prepared when the server stops.
+my $digest = q{SELECT md5(string_agg(f::text, '' ORDER BY id)) FROM filled f;
+	SET enable_seqscan = off; SELECT count(*), sum(more) FROM filled WHERE more > 0};
+run('CREATE INDEX ON filled (more)');
+my $before = run($digest);
+run("BEGIN; UPDATE filled SET pad = pad || 'longer', more = -more;
+	UPDATE filled SET id = -id WHERE id = 1; PREPARE TRANSACTION 'p'");
+$node->stop('immediate');
+$node->start;
+run('VACUUM filled');
+is(run($digest), $before, 'prepared loans and keys do not show after a crash');
+like(($node->psql('postgres', "SET lock_timeout = '10ms'; INSERT INTO filled VALUES (-1)"))[2],
+	qr/lock timeout/, 'and a prepared unique key is waited for');
+run("ROLLBACK PREPARED 'p'; VACUUM filled");
+is(run($digest), $before, 'they are rolled back');
 
 done_testing();

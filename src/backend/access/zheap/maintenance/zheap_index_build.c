@@ -177,7 +177,11 @@ collect_extras(IndexBuild *build, Buffer buffer)
 		{
 			bool		newest = foreach_current_index(version) == 0;
 
-			if (build->all_versions || (newest && history.removed) || (build->all_keys && rekeyed))
+			/*
+			 * A horizon can go back, but nobody sees the old keys of a
+			 * settled row.
+			 */
+			if (build->all_versions || (newest && history.removed) || (build->all_keys && rekeyed && ZHeapRowIsRekeyed(version->row)))
 				extras = add_extra(extras, offset, version->row, version->length);
 			rekeyed = version->recent && version->step.entry.rekeys;
 		}

@@ -41,7 +41,6 @@ struct ZHeapEntryJudge
 	Relation	rel;
 	Relation	index;
 	const ZHeapVision *removable;
-	BufferAccessStrategy strategy;
 	Bitmapset  *columns;
 	TupleTableSlot *slot;
 	Buffer		buffer;
@@ -62,8 +61,7 @@ create_table(Size keysize, Size entrysize)
 
 /* For an index that IndexMayRepeatTids().  This needs an active snapshot, for TOAST. */
 ZHeapEntryJudge *
-zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable,
-				  BufferAccessStrategy strategy)
+zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "zheap entry judge",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -73,7 +71,6 @@ zheap_judge_begin(Relation rel, Relation index, const ZHeapVision *removable,
 	judge->rel = rel;
 	judge->index = index;
 	judge->removable = removable;
-	judge->strategy = strategy;
 	judge->columns = IndexColumnsUsed(index);
 	judge->slot = table_slot_create(rel, NULL);
 	judge->busy_rows = create_table(sizeof(ItemPointerData), sizeof(BusyRow));
@@ -97,15 +94,11 @@ zheap_judge_end(ZHeapEntryJudge *judge)
 static void
 read_keys(ZHeapEntryJudge *judge, ItemPointer tid, const BusyRow *busy, ZHeapKeyHistory *history)
 {
-	BlockNumber block = ItemPointerGetBlockNumber(tid);
-
-	if (!BufferIsValid(judge->buffer) || BufferGetBlockNumber(judge->buffer) != block)
-	{
-		if (BufferIsValid(judge->buffer))
-			ReleaseBuffer(judge->buffer);
-		judge->buffer = ReadBufferExtended(judge->rel, MAIN_FORKNUM, block, RBM_NORMAL,
-										   judge->strategy);
-	}
+	/*
+	 * Pages come in the index's order, again and again, so a ring would not
+	 * do.
+	 */
+	judge->buffer = ReleaseAndReadBuffer(judge->buffer, judge->rel, ItemPointerGetBlockNumber(tid));
 	LockBuffer(judge->buffer, BUFFER_LOCK_SHARE);
 	zheap_check_page(judge->buffer);
 	zheap_read_key_history(judge->buffer, ItemPointerGetOffsetNumber(tid), judge->removable,
@@ -134,12 +127,13 @@ has_external_key(const ZHeapEntryJudge *judge)
 	return false;
 }
 
+/* Look for an entry's keys; without one, add those of the slot's version. */
 static bool
-find_busy_key(ZHeapEntryJudge *judge, IndexTuple entry, ItemPointer tid, HASHACTION action)
+find_busy_key(ZHeapEntryJudge *judge, IndexTuple entry, ItemPointer tid)
 {
-	BusyKey		key = {*tid, 0, IndexEntryHash(judge->index, entry)};
+	BusyKey		key = {*tid, 0, IndexKeysHash(judge->index, entry, judge->slot)};
 
-	return hash_search(judge->busy_keys, &key, action, NULL) != NULL;
+	return hash_search(judge->busy_keys, &key, entry != NULL ? HASH_FIND : HASH_ENTER, NULL) != NULL;
 }
 
 static bool
@@ -150,8 +144,6 @@ is_needed(ZHeapEntryJudge *judge, IndexTuple entry, ItemPointer tid, const ZHeap
 
 	foreach_ptr(ZHeapPastVersion, version, history->versions)
 	{
-		IndexTuple	its_entry;
-
 		zheap_slot_point_at(judge->slot, version->row, version->length);
 
 		/* Nothing keeps a passing version's TOAST values for us. */
@@ -161,17 +153,19 @@ is_needed(ZHeapEntryJudge *judge, IndexTuple entry, ItemPointer tid, const ZHeap
 			if (busy != NULL)
 				busy->unknown_keys = true;
 		}
-		else if (busy == NULL)
+		else if (busy != NULL)
+			find_busy_key(judge, NULL, tid);
+		else if (version->recent && version->step.status != UNDO_XID_COMMITTED)
+			needed = needed || IndexEntryHasKeysOf(judge->index, entry, judge->slot);
+		else
 			needed = needed || IndexEntryIsOf(judge->index, entry, judge->slot);
-		else if ((its_entry = IndexEntryFor(judge->index, judge->slot, tid)) != NULL)
-			find_busy_key(judge, its_entry, tid, HASH_ENTER);
 	}
 	ExecClearTuple(judge->slot);
 
 	if (busy == NULL)
 		return needed;
 	busy->newest = history->newest;
-	return busy->unknown_keys || find_busy_key(judge, entry, tid, HASH_FIND);
+	return busy->unknown_keys || find_busy_key(judge, entry, tid);
 }
 
 /*

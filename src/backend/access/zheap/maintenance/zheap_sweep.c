@@ -7,6 +7,10 @@
  * Then no entry can have been added behind our back, not even by an update that has been
  * reverted without a trace.
  *
+ * To judge an entry takes a look at the table, in no useful order.  But if a quiet row has one
+ * entry in an index that is not partial, that is the right one.  So a first pass counts, and
+ * an index whose columns have not changed needs no second.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -19,6 +23,8 @@
 #include "access/indexkey.h"
 #include "access/nbtretail.h"
 #include "access/zheap/maintenance.h"
+#include "catalog/pg_index.h"
+#include "common/int.h"
 #include "utils/injection_point.h"
 #include "utils/memutils.h"
 
@@ -27,6 +33,11 @@ typedef struct IndexPass
 	ZHeapSweep *sweep;
 	TidStore   *dead;
 	ZHeapEntryJudge *judge;
+	bool		counting;
+	bits8	   *once;			/* quiet rows, by number; NULL to judge them
+								 * all */
+	bits8	   *twice;
+	bool		any_twice;
 } IndexPass;
 
 /* The vision must be an exact one.  max_bytes only guides allocation. */
@@ -64,8 +75,10 @@ zheap_sweep_memory(const ZHeapSweep *sweep)
 static void
 note_quiet_rows(ZHeapSweep *sweep, Buffer buffer, OffsetNumber *offsets, int count)
 {
-	ZHeapSweptPage page = {BufferGetBlockNumber(buffer), ZHeapPageGetMeta(BufferGetPage(buffer))->sequence};
+	ZHeapSweptPage page = {BufferGetBlockNumber(buffer), ZHeapPageGetMeta(BufferGetPage(buffer))->sequence,
+	sweep->nnumbers};
 
+	sweep->nnumbers += offsets[count - 1] + 1;
 	TidStoreSetBlockOffsets(sweep->quiet, page.block, offsets, count);
 	if (sweep->npages == sweep->capacity)
 	{
@@ -124,13 +137,50 @@ zheap_sweep_note_page(ZHeapSweep *sweep, Buffer buffer)
 		note_quiet_rows(sweep, buffer, offsets, nquiet);
 }
 
+static int
+compare_block_with_page(const void *block, const void *page)
+{
+	return pg_cmp_u32(*(const BlockNumber *) block, ((const ZHeapSweptPage *) page)->block);
+}
+
+static uint64
+number_of_quiet_row(const ZHeapSweep *sweep, ItemPointer tid)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(tid);
+	const ZHeapSweptPage *page = bsearch(&block, sweep->pages, sweep->npages, sizeof(ZHeapSweptPage),
+										 compare_block_with_page);
+
+	return page->first_number + ItemPointerGetOffsetNumber(tid);
+}
+
+static bool
+needs_judging(IndexPass *pass, ItemPointer tid)
+{
+	uint64		number;
+	bits8		bit;
+
+	if (pass->once == NULL || !TidStoreIsMember(pass->sweep->quiet, tid))
+		return pass->counting && TidStoreIsMember(pass->sweep->rekeyed, tid);
+
+	number = number_of_quiet_row(pass->sweep, tid);
+	bit = 1 << (number % BITS_PER_BYTE);
+	number /= BITS_PER_BYTE;
+	if (!pass->counting)
+		return (pass->twice[number] & bit) != 0;
+
+	pass->any_twice |= (pass->once[number] & bit) != 0;
+	pass->twice[number] |= pass->once[number] & bit;
+	pass->once[number] |= bit;
+	return false;
+}
+
 static bool
 entry_can_go(IndexTuple entry, ItemPointer tid, void *arg)
 {
 	IndexPass  *pass = arg;
 
 	return (pass->dead != NULL && TidStoreIsMember(pass->dead, tid)) ||
-		(TidStoreIsMember(pass->sweep->rekeyed, tid) && zheap_entry_is_stale(entry, tid, pass->judge));
+		(needs_judging(pass, tid) && zheap_entry_is_stale(entry, tid, pass->judge));
 }
 
 /* index_bulk_delete().  The entries of "dead", if given, go in the same pass. */
@@ -138,12 +188,23 @@ IndexBulkDeleteResult *
 zheap_sweep_index(ZHeapSweep *sweep, IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 				  TidStore *dead)
 {
-	IndexPass	pass = {sweep, dead, zheap_judge_begin(sweep->rel, info->index, sweep->removable,
-													   info->strategy)};
+	IndexPass	pass = {sweep, dead, zheap_judge_begin(sweep->rel, info->index, sweep->removable), true};
+	Size		size = sweep->nnumbers / BITS_PER_BYTE + 1;
 
 	Assert(IndexMayRepeatTids(info->index));
 
+	if (heap_attisnull(info->index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	{
+		pass.once = palloc_extended(2 * size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		pass.twice = pass.once + size;
+	}
 	stats = btbulkdelete_entries(info, stats, entry_can_go, &pass);
+	pass.counting = false;
+	if (pass.any_twice)
+		stats = btbulkdelete_entries(info, stats, entry_can_go, &pass);
+
+	if (pass.once != NULL)
+		pfree(pass.once);
 	zheap_judge_end(pass.judge);
 	INJECTION_POINT("zheap-sweep-after-index", NULL);
 	return stats;

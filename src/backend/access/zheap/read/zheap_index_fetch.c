@@ -35,6 +35,8 @@ typedef struct DistantVersion
 	ItemPointerData tid;		/* the hash key */
 	int			length;
 	const char *row;			/* NULL if the snapshot sees none */
+	ZHeapLink	reported;		/* SERIALIZABLE knows of its keys up to this
+								 * change */
 } DistantVersion;
 
 typedef struct ZHeapIndexFetch
@@ -88,7 +90,7 @@ zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot sna
 	return zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
 }
 
-static void
+static DistantVersion *
 remember_distant(ZHeapIndexFetch *fetch, const ItemPointerData *tid, TupleTableSlot *visible)
 {
 	DistantVersion *version;
@@ -114,52 +116,73 @@ remember_distant(ZHeapIndexFetch *fetch, const ItemPointerData *tid, TupleTableS
 
 	version = hash_search(fetch->distant, tid, HASH_ENTER, NULL);
 	version->row = NULL;
+	version->reported = (ZHeapLink)
+	{
+		0
+	};
 	if (visible != NULL)
 	{
 		version->length = zheap_slot_of(visible)->length;
 		version->row = memcpy(MemoryContextAlloc(fetch->distant_context, version->length),
 							  zheap_slot_of(visible)->row, version->length);
 	}
+	return version;
 }
 
 static bool
-entry_is_of_row(IndexScanDesc scan, TupleTableSlot *slot, const char *row, int length)
+entry_has_keys_of(IndexScanDesc scan, TupleTableSlot *slot, const char *row, int length)
 {
 	bool		matches;
 
 	ExecClearTuple(slot);
 	zheap_slot_point_at(slot, row, length);
-	matches = IndexEntryIsOf(scan->indexRelation, scan->xs_itup, slot);
+	matches = IndexEntryHasKeysOf(scan->indexRelation, scan->xs_itup, slot);
 	ExecClearTuple(slot);
 	return matches;
 }
 
 /*
- * A serializable reader depends on whoever gives a row a key that it looks for.  Of a row
- * that is remembered we see no more, so then every new key counts.
+ * A serializable reader depends on whoever gives a row a key that it looks for.  For a row
+ * that is remembered, each change is looked at only once, so every new key counts.
  */
 static void
-check_conflicts_with_rekeyers(IndexScanDesc scan, Buffer buffer, TupleTableSlot *slot, bool all)
+check_conflicts_with_rekeyers(IndexScanDesc scan, Buffer buffer, TupleTableSlot *slot,
+							  DistantVersion *known)
 {
 	ZHeapVision vision = zheap_snapshot_vision(scan->xs_snapshot);
 	ZHeapKeyHistory history;
 
 	vision.exact_status = true;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	zheap_read_key_history(buffer, ItemPointerGetOffsetNumber(&scan->xs_heaptid), &vision, NULL,
-						   &history);
+	zheap_read_key_history(buffer, ItemPointerGetOffsetNumber(&scan->xs_heaptid), &vision,
+						   known != NULL ? &known->reported : NULL, &history);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (known != NULL)
+		known->reported = history.newest;
 
 	/* A version that we do not see may have lost its TOAST values. */
 	foreach_ptr(ZHeapPastVersion, version, history.versions)
 	{
 		if (version->recent &&
-			(all || (ZHeapRowGetInfo(version->row) & ZHEAP_HASEXTERNAL) ||
-			 entry_is_of_row(scan, slot, version->row, version->length)))
+			(known != NULL || (ZHeapRowGetInfo(version->row) & ZHEAP_HASEXTERNAL) ||
+			 entry_has_keys_of(scan, slot, version->row, version->length)))
 			zheap_check_conflict_out(scan->heapRelation, scan->xs_snapshot, &version->step);
 		pfree(version->row);
 	}
 	list_free_deep(history.versions);
+}
+
+static bool
+is_known_to_be_stale(IndexScanDesc scan, TupleTableSlot *slot, bool serializable)
+{
+	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
+	DistantVersion *known = hash_search(fetch->distant, &scan->xs_heaptid, HASH_FIND, NULL);
+
+	if (known == NULL || (known->row != NULL && entry_has_keys_of(scan, slot, known->row, known->length)))
+		return false;
+	if (serializable)
+		check_conflicts_with_rekeyers(scan, fetch->buffer, slot, known);
+	return true;
 }
 
 /* Does everyone see the slot's version, so that its entry is the only one that counts? */
@@ -187,20 +210,20 @@ judge_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead, bool visib
 {
 	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
 	Relation	rel = scan->heapRelation;
-	bool		distant = nunseen >= DISTANT_STEPS && scan->xs_snapshot->snapshot_type == SNAPSHOT_MVCC;
+	DistantVersion *known = NULL;
 	bool		stale = visible &&
 		zheap_entry_may_be_stale(rel, scan->xs_snapshot, zheap_slot_of(slot)->row) &&
 		!IndexEntryIsOf(scan->indexRelation, scan->xs_itup, slot);
 
-	if (distant && (stale || !visible))
-		remember_distant(fetch, &scan->xs_heaptid, visible ? slot : NULL);
+	if (nunseen >= DISTANT_STEPS && scan->xs_snapshot->snapshot_type == SNAPSHOT_MVCC && (stale || !visible))
+		known = remember_distant(fetch, &scan->xs_heaptid, visible ? slot : NULL);
 
 	/* Only a leaf's LSN tells that an entry has come back to life. */
 	if (stale && nunseen == 0 && RelationNeedsWAL(scan->indexRelation))
 		*all_dead = is_only_version(rel, fetch->buffer, slot);
 
 	if (peeked && nunseen > 0)
-		check_conflicts_with_rekeyers(scan, fetch->buffer, slot, distant && (stale || !visible));
+		check_conflicts_with_rekeyers(scan, fetch->buffer, slot, known);
 	if (peeked && !stale)
 		return zheap_fetch_from(rel, fetch->buffer, &scan->xs_heaptid, scan->xs_snapshot, slot, NULL);
 	if (stale)
@@ -219,17 +242,11 @@ zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead
 	bool		visible;
 	int			nunseen;
 
-	if (unlikely(fetch->distant != NULL))
-	{
-		const DistantVersion *known = hash_search(fetch->distant, &scan->xs_heaptid, HASH_FIND, NULL);
-
-		if (known != NULL &&
-			(known->row == NULL || !entry_is_of_row(scan, slot, known->row, known->length)))
-			return false;
-	}
-
 	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, rel,
 										 ItemPointerGetBlockNumber(&scan->xs_heaptid));
+	if (unlikely(fetch->distant != NULL) && is_known_to_be_stale(scan, slot, peek))
+		return false;
+
 	visible = zheap_fetch_counting(rel, fetch->buffer, &scan->xs_heaptid, snapshot, slot, all_dead,
 								   peek, &nunseen);
 	if (likely(visible && !peek && !zheap_entry_may_be_stale(rel, snapshot, zheap_slot_of(slot)->row)))

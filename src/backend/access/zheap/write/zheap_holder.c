@@ -70,6 +70,8 @@ at_transaction_event(XactEvent event, void *arg)
 {
 	ZHeapHold  *holds;
 
+	Assert(!zheap_has_pending());
+
 	if (!has_holds || event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PARALLEL_PRE_COMMIT)
 		return;
 

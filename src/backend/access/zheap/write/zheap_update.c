@@ -320,6 +320,15 @@ begin_new_version(Update *update, bool in_place)
 	return in_place ? zheap_edit_can_grow(edit, size) : size <= edit->room;
 }
 
+/* A summary that is made meanwhile must find the new values on the page. */
+static bool
+can_be_put_off(const Update *update)
+{
+	return update->deferrable && !update->locked_first &&
+		update->new_row.length <= update->claim.reading.length &&
+		!(update->changed & ZHEAP_ROLE_SUMMARIZED);
+}
+
 static bool
 try_in_place(Update *update)
 {
@@ -330,12 +339,15 @@ try_in_place(Update *update)
 	int			old_length;
 
 	entry.rekeys = (update->changed & ZHEAP_ROLE_REKEYS) != 0;
-	if (update->deferrable && !update->locked_first && update->new_row.length <= claim->reading.length &&
+	if (can_be_put_off(update) &&
 		zheap_defer_change(edit, &entry, update->cid, update->buffer.data, update->new_row.length))
 	{
 		update->deferred = true;
 		update->new_row.tid = claim->tid;
-		update->new_row.link = (ZHeapLink) {GetCurrentFullTransactionId(), InvalidUndoAddress};
+		update->new_row.link = (ZHeapLink)
+		{
+			GetCurrentFullTransactionId(), InvalidUndoAddress
+		};
 		return true;
 	}
 	if (!begin_new_version(update, true))
