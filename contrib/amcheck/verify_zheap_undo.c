@@ -59,7 +59,8 @@ verify_link(const ChainCheck *chain)
 		return fault(chain, psprintf("transaction ID " UINT64_FORMAT " is in the future",
 									 U64FromFullTransactionId(link.xid)));
 	if (link.address != InvalidUndoAddress &&
-		UndoAddressKind(link.address) != UndoKindOfRelation(chain->check->rel))
+		UndoAddressKind(link.address) != (RelationIsPermanent(chain->check->rel) ? UNDO_PERMANENT :
+										  UndoKindOfRelation(chain->check->rel)))
 		return fault(chain, "undo is not of the table's persistence");
 	return true;
 }

@@ -20,6 +20,7 @@
 #define TABLEAM_EXT_H
 
 #include "access/tableam.h"
+#include "datatype/timestamp.h"
 #include "nodes/parsenodes.h"
 #include "utils/snapmgr.h"
 
@@ -49,6 +50,10 @@ typedef struct TableBatch TableBatch;
 
 /* Do a row that a batch gives back.  For a delete, there is no new row. */
 typedef void (*TableBatchFallback) (void *arg, ItemPointer tid, TupleTableSlot *new_row);
+
+/* The transaction that committed at this time made the version, or ended it. */
+typedef void (*TableChangeCallback) (void *arg, TupleTableSlot *version,
+									 FullTransactionId xid, TimestampTz time);
 
 typedef struct TableAmExtension
 {
@@ -94,6 +99,18 @@ typedef struct TableAmExtension
 									   struct BulkInsertStateData *bistate);
 	TableBatch *(*begin_change_batch) (Relation rel, Snapshot snapshot, CommandId cid,
 									   TableBatchFallback fallback, void *arg);
+
+	/* ---- History; all or none.  See access/tablehistory.h. */
+
+	/* Do the table's parameters ask for it? */
+	bool		(*wants_history) (Relation rel);
+
+	/* Has history a version that was updated or deleted?  Yes is always safe. */
+	bool		(*has_replaced_rows) (Relation rel);
+
+	/* Report the changes that committed after "since", up to "until". */
+	void		(*scan_changes) (Relation rel, TimestampTz since, TimestampTz until,
+								 TableChangeCallback callback, void *arg);
 
 	/* ---- Storage parameters beyond heap's; optional. */
 

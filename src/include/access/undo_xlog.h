@@ -23,6 +23,20 @@
 #define XLOG_UNDO_HORIZON	0x20	/* carries an UndoMetaData */
 #define XLOG_UNDO_ENTER		0x30	/* carries the ledger's new UndoSegment */
 #define XLOG_UNDO_STRIKE	0x40	/* likewise, one that may go */
+#define XLOG_UNDO_TIME		0x50	/* comes just before a commit or a prepare */
+#define XLOG_UNDO_COMPLETE	0x60	/* carries a time whose commits all precede it */
+
+typedef struct xl_undo_time
+{
+	FullTransactionId xid;
+	TimestampTz time;			/* UNDO_TIME_PREPARED for a prepare */
+	TimestampTz clock;			/* earlier than that if it was set back */
+	TransactionId subxids[FLEXIBLE_ARRAY_MEMBER];
+} xl_undo_time;
+
+#define SizeOfUndoTime		offsetof(xl_undo_time, subxids)
+
+#define UNDO_TIME_PREPARED	DT_NOEND
 
 /*
  * An append, in a WAL record of ours or of the undo record's owner.  The parts
@@ -42,6 +56,7 @@ typedef struct xl_undo_append
 #define XLU_HAS_XIDS		0x01	/* xid and top_xid */
 #define XLU_HAS_TARGET		0x02	/* owner, locator and block */
 #define XLU_HAS_KEEP_UNTIL	0x04
+#define XLU_IS_HISTORY		0x08	/* names no part */
 
 /* The same, decoded.  Without XLU_HAS_XIDS, the xids lack their epoch. */
 typedef struct ParsedUndoAppend

@@ -31,9 +31,11 @@ typedef enum UndoKind
 	UNDO_PERMANENT,
 	UNDO_UNLOGGED,
 	UNDO_TEMP,
+	UNDO_HISTORY,				/* only to writers: it is permanent, in
+								 * segments apart */
 } UndoKind;
 
-#define UNDO_NUM_KINDS		(UNDO_TEMP + 1)
+#define UNDO_NUM_KINDS		(UNDO_HISTORY + 1)
 
 static inline Oid
 UndoSegmentSpcOid(UndoKind kind, uint64 number)
@@ -68,7 +70,7 @@ ParseUndoSegmentName(const char *name, UndoKind *kind, uint64 *number)
 	if (strlen(name) != 12 || strspn(name, "0123456789ABCDEF") != 12)
 		return false;
 	*number = strtou64(name, NULL, 16);
-	return *number < (UINT64CONST(1) << 42) && (uint32) *number != 0;
+	return *number < (UINT64CONST(1) << 41) && (uint32) *number != 0;
 }
 
 /* Is this the file name of a temporary segment? */

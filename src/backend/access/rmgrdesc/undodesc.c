@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/undo_xlog.h"
+#include "utils/timestamp.h"
 
 /* Returns NULL past the end. */
 static const char *
@@ -41,6 +42,8 @@ ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
 		return false;
 	parsed->address = UndoSegmentStart(UndoLocatorSegment(locator)) +
 		block * BLCKSZ + xlrec.offset;
+	if (xlrec.has & XLU_IS_HISTORY)
+		parsed->address |= UNDO_ADDRESS_HISTORY;
 	parsed->has = xlrec.has;
 	header->flags = xlrec.flags;
 
@@ -128,11 +131,24 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 						 EpochFromFullTransactionId(meta.horizons.others),
 						 XidFromFullTransactionId(meta.horizons.others),
 						 meta.oldest_number, meta.next_number);
+		if (meta.history.last_commit != 0)
+			appendStringInfo(buf, ", history from: %s", timestamptz_to_str(meta.history.earliest));
 		for (int i = 0; SizeOfUndoMetaData(i + 1) <= size; i++)
 			appendStringInfo(buf, ", in database %u: %u:%u", meta.horizons.laggards[i].database,
 							 EpochFromFullTransactionId(meta.horizons.laggards[i].xid),
 							 XidFromFullTransactionId(meta.horizons.laggards[i].xid));
 	}
+	else if (info == XLOG_UNDO_TIME && size >= SizeOfUndoTime)
+	{
+		const xl_undo_time *xlrec = (xl_undo_time *) XLogRecGetData(record);
+
+		appendStringInfo(buf, "xid: %u:%u, time: %s", EpochFromFullTransactionId(xlrec->xid),
+						 XidFromFullTransactionId(xlrec->xid),
+						 xlrec->time == UNDO_TIME_PREPARED ? "prepared" :
+						 timestamptz_to_str(xlrec->time));
+	}
+	else if (info == XLOG_UNDO_COMPLETE && size >= sizeof(TimestampTz))
+		appendStringInfo(buf, "time: %s", timestamptz_to_str(*(TimestampTz *) XLogRecGetData(record)));
 	else
 		appendStringInfoString(buf, "(malformed)");
 }
@@ -152,6 +168,10 @@ undo_identify(uint8 info)
 			return "ENTER";
 		case XLOG_UNDO_STRIKE:
 			return "STRIKE";
+		case XLOG_UNDO_TIME:
+			return "TIME";
+		case XLOG_UNDO_COMPLETE:
+			return "COMPLETE";
 	}
 	return NULL;
 }

@@ -17,6 +17,7 @@
 
 #include "access/reloptions.h"
 #include "access/tableam_ext.h"
+#include "access/tablehistory.h"
 #include "catalog/pg_am_d.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
@@ -125,6 +126,15 @@ ValidateTableOptions(Oid amoid, char relkind, Datum reloptions)
 	const TableAmExtension *extension = GetTableAmExtension(amoid);
 	Datum		heaps = without_options(reloptions, own_option_names(amoid));
 
+	foreach_node(DefElem, option, untransformRelOptions(heaps))
+	{
+		if (strcmp(option->defname, HISTORY_OPTION) == 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("parameter \"%s\" is not supported for %s tables",
+							HISTORY_OPTION, get_am_name(amoid)),
+					 errhint_history_method()));
+	}
 	(void) heap_reloptions(relkind, heaps, true);
 
 	if ((extension->flags & TABLE_AM_OWN_PAGE_FORMAT) && is_catalog_table(relkind, heaps))

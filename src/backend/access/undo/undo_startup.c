@@ -23,6 +23,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/shmem.h"
+#include "utils/timestamp.h"
 
 Size
 UndoShmemSize(void)
@@ -33,6 +34,9 @@ UndoShmemSize(void)
 	size = add_size(size, UndoSnapshotsShmemSize());
 	size = add_size(size, UndoVisitShmemSize());
 	size = add_size(size, UndoQueueShmemSize());
+	size = add_size(size, UndoTimesShmemSize());
+	size = add_size(size, UndoClockShmemSize());
+	size = add_size(size, UndoHistoryShmemSize());
 	return add_size(size, UndoStatusShmemSize());
 }
 
@@ -44,6 +48,9 @@ UndoShmemInit(void)
 	UndoSnapshotsShmemInit();
 	UndoVisitShmemInit();
 	UndoQueueShmemInit();
+	UndoTimesShmemInit();
+	UndoClockShmemInit();
+	UndoHistoryShmemInit();
 	UndoStatusShmemInit();
 }
 
@@ -95,6 +102,9 @@ init_meta_block(Page page, BlockNumber block)
 
 	UndoHorizonsInit(&meta.horizons, IsBinaryUpgrade ? next :
 					 FullTransactionIdFromAllowableAt(next, TransamVariables->oldestXid));
+	meta.history.horizon = meta.horizons.others;
+	if (!IsBootstrapProcessingMode())
+		meta.history.earliest = GetCurrentTimestamp();
 	if (block == 0)
 		UndoFormatMetaPage(page, &meta);
 	else
@@ -173,6 +183,7 @@ StartupUndo(void)
 				(errcode_for_file_access(),
 				 errmsg("could not create directory \"%s\": %m", UNDO_DIRECTORY)));
 
+	StartupUndoTimes();
 	remove_transient_files();
 	prepare_meta_file(UNDO_PERMANENT, IsBootstrapProcessingMode());
 	prepare_meta_file(UNDO_UNLOGGED, IsBootstrapProcessingMode() || InRecovery);
@@ -222,6 +233,7 @@ FinishUndoRecovery(void)
 	UndoLedgerEndRedo();
 	UndoGetMeta(&meta);
 	check_horizon(meta.horizons.others);
+	UndoStartClock(&meta);
 
 	segments = UndoListExpectedSegments(&count);
 

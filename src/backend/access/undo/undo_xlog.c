@@ -64,6 +64,7 @@ redo_horizon(XLogReaderState *record)
 	UndoMetaData meta;
 
 	UndoRedoMeta(record);
+	UndoTruncateTimes(record->EndRecPtr);
 	if (HotStandbyActive())
 		return;
 
@@ -103,6 +104,12 @@ undo_redo(XLogReaderState *record)
 			break;
 		case XLOG_UNDO_STRIKE:
 			redo_strike(record);
+			break;
+		case XLOG_UNDO_TIME:
+			UndoRedoTime(record);
+			break;
+		case XLOG_UNDO_COMPLETE:
+			UndoRedoCompleteTime(record);
 			break;
 		default:
 			elog(PANIC, "undo_redo: unknown op code %u", info);

@@ -114,6 +114,10 @@ static const TableAmExtension zheap_extension = {
 	.begin_insert_batch = zheap_begin_insert_batch,
 	.begin_change_batch = zheap_begin_change_batch,
 
+	.wants_history = zheap_wants_history,
+	.has_replaced_rows = zheap_has_replaced_rows,
+	.scan_changes = zheap_scan_changes,
+
 	.define_options = zheap_define_options,
 };
 

@@ -52,6 +52,7 @@ typedef struct UndoObstacles
 	Oid			database;		/* that keeps the oldest segment, if known */
 	TimestampTz since;			/* when that database's horizon last moved */
 	TransactionId retained;		/* where undo_retention holds it, if it does */
+	bool		is_history;		/* or rather history_retention */
 } UndoObstacles;
 
 extern Size UndoStatusShmemSize(void);

@@ -16,6 +16,7 @@
 
 #include "access/transam.h"
 #include "common/undo_path.h"
+#include "datatype/timestamp.h"
 #include "storage/bufpage.h"
 #include "storage/relfilelocator.h"
 
@@ -23,7 +24,8 @@
 
 /*
  * An address holds a kind (2 bits), a segment number (42) and a byte offset
- * (20).  An UndoSegment is the first two of these.
+ * (20).  An UndoSegment is the first two of these.  No number has the highest of its
+ * bits, which marks the address of a record that is kept as history.
  */
 typedef uint64 UndoAddress;
 typedef uint64 UndoSegment;
@@ -34,6 +36,7 @@ typedef uint64 UndoSegment;
 #define UNDO_NUMBER_BITS		42
 #define UNDO_SEGMENT_SIZE		(1 << UNDO_OFFSET_BITS)
 #define UNDO_SEGMENT_BLOCKS		(UNDO_SEGMENT_SIZE / BLCKSZ)
+#define UNDO_ADDRESS_HISTORY	(UINT64CONST(1) << (UNDO_OFFSET_BITS + UNDO_NUMBER_BITS - 1))
 
 /*
  * The first permanent and the first unlogged segment hold no records.  Block 0
@@ -92,7 +95,14 @@ UndoLocatorSegment(RelFileLocator locator)
 static inline UndoSegment
 UndoAddressSegment(UndoAddress address)
 {
-	return address >> UNDO_OFFSET_BITS;
+	return (address & ~UNDO_ADDRESS_HISTORY) >> UNDO_OFFSET_BITS;
+}
+
+/* Only the address that an append gave out says so; one from a scan does not. */
+static inline bool
+UndoAddressIsHistory(UndoAddress address)
+{
+	return (address & UNDO_ADDRESS_HISTORY) != 0;
 }
 
 static inline UndoKind
@@ -117,7 +127,7 @@ UndoAddressOffset(UndoAddress address)
 static inline UndoAddress
 UndoAddressPage(UndoAddress address)
 {
-	return address - UndoAddressOffset(address);
+	return (address & ~UNDO_ADDRESS_HISTORY) - UndoAddressOffset(address);
 }
 
 /*
@@ -134,6 +144,7 @@ typedef struct UndoPageOpaqueData
 } UndoPageOpaqueData;
 
 #define UNDO_PAGE_HAS_NEXT		0x0001	/* the next page has been written */
+#define UNDO_PAGE_HISTORY		0x0002	/* its records are kept as history */
 
 #define UNDO_PAGE_START			MAXALIGN(SizeOfPageHeaderData)
 #define UNDO_PAGE_END			(BLCKSZ - sizeof(UndoPageOpaqueData))
@@ -186,11 +197,29 @@ typedef struct UndoHorizons
 	UndoLaggard laggards[UNDO_MAX_LAGGARDS];
 } UndoHorizons;
 
+/* The times that mean nothing, as the clock was set back and showed them twice. */
+typedef struct UndoClockDoubt
+{
+	TimestampTz before;			/* all that are earlier */
+	TimestampTz from;			/* and this period, without its end */
+	TimestampTz until;
+} UndoClockDoubt;
+
+/* How far back the tables that keep history can be read, in all databases. */
+typedef struct UndoHistoryMeta
+{
+	FullTransactionId horizon;	/* the history of older xids may be gone */
+	TimestampTz earliest;		/* none of those committed later */
+	TimestampTz last_commit;	/* 0 if no table has ever kept history */
+	UndoClockDoubt doubt;
+} UndoHistoryMeta;
+
 /* What must be remembered when no segment is left. */
 typedef struct UndoMetaData
 {
 	uint64		next_number;	/* no segment so far is numbered this high */
 	uint64		oldest_number;	/* lower permanent segments are discarded */
+	UndoHistoryMeta history;
 	UndoHorizons horizons;		/* older xids are committed or reverted */
 } UndoMetaData;
 

@@ -92,6 +92,7 @@ extern void UndoRaiseHorizons(UndoHorizons *horizons, const UndoHorizons *floors
 
 /* This process's copies, for the database that it judges.  They may be behind. */
 extern PGDLLIMPORT FullTransactionId UndoFrozenBefore;
+extern PGDLLIMPORT FullTransactionId UndoHistoryFrozenBefore;
 extern PGDLLIMPORT UndoAddress UndoTempSettledBefore;
 
 /*
@@ -104,6 +105,8 @@ UndoIsFrozen(FullTransactionId xid, UndoAddress address)
 {
 	if (unlikely(UndoAddressKind(address) == UNDO_TEMP))
 		return address < UndoTempSettledBefore;
+	if (unlikely(UndoAddressIsHistory(address)))
+		return FullTransactionIdPrecedes(xid, UndoHistoryFrozenBefore);
 	return address == InvalidUndoAddress || FullTransactionIdPrecedes(xid, UndoFrozenBefore);
 }
 
@@ -112,6 +115,7 @@ extern void UndoMetaShmemInit(void);
 extern void UndoJudgeAs(Oid database);
 extern FullTransactionId UndoGetFrozenBefore(void);
 extern FullTransactionId UndoGetHorizon(void);
+extern const UndoHistoryMeta *UndoGetHistory(void);
 extern bool UndoIsFrozenElsewhere(FullTransactionId xid);
 extern void UndoGetMeta(UndoMetaData *meta);
 extern void UndoGetFrozen(UndoHorizons *frozen);
@@ -179,6 +183,7 @@ typedef struct UndoScan
 	UndoAddress address;		/* of the header returned last */
 	UndoAddress loaded;			/* the page that "copy" holds */
 	FullTransactionId newest_xid;	/* of the pages so far */
+	bool		is_history;		/* as those say */
 	bool		intact;			/* else look at every page, empty or not */
 	PGAlignedBlock copy;
 } UndoScan;

@@ -12,6 +12,7 @@
 #ifndef UNDO_WORKERS_H
 #define UNDO_WORKERS_H
 
+#include "access/undo/history.h"
 #include "access/undo/lifetime.h"
 #include "nodes/pg_list.h"
 
@@ -115,11 +116,13 @@ typedef struct UndoOutline
 	List	   *databases;		/* OIDs, in TopMemoryContext; InvalidOid for
 								 * all */
 	FullTransactionId newest_xid;
+	bool		is_history;
 } UndoOutline;
 
 extern void UndoOutlineAdd(UndoOutline *outline, Oid database);
 extern void UndoOutlineRead(UndoOutline *outline, UndoSegment segment);
 extern Oid	UndoOutlineLaggard(const UndoOutline *outline, const UndoHorizons *horizons);
+extern bool UndoOutlineIsRetained(const UndoOutline *outline);
 extern bool UndoOutlineIsBehind(const UndoOutline *outline, const UndoHorizons *horizons);
 extern bool UndoIsDiscarded(UndoSegment segment, const UndoMetaData *meta);
 

@@ -17,6 +17,7 @@
 #include "access/undo.h"
 #include "access/xact.h"
 #include "access/zheap/format.h"
+#include "utils/pastsnapshot.h"
 #include "utils/snapmgr.h"
 
 /* Is this our transaction, or a subtransaction of it that has not aborted? */
@@ -151,8 +152,10 @@ typedef struct ZHeapVision
 {
 	/* Committed changes are judged by the first of these that is set. */
 	Snapshot	snapshot;		/* MVCC */
+	TimestampTz as_of;			/* seen if committed by then */
 	GlobalVisState *removable;	/* seen if everyone sees them */
 	FullTransactionId cutoff;	/* seen if older */
+	bool		spares_history; /* history is not seen, unless frozen */
 
 	CommandId	cid;			/* ours are seen if made before this command */
 	bool		exact_status;	/* or else all that the snapshot has in
@@ -161,11 +164,23 @@ typedef struct ZHeapVision
 								 * seen */
 } ZHeapVision;
 
+/* The table's history must reach back that far; see access/tablehistory.h. */
+static inline ZHeapVision
+zheap_past_vision(TimestampTz time)
+{
+	ZHeapVision vision = {.as_of = time,.cid = FirstCommandId};
+
+	Assert(time != 0);
+	return vision;
+}
+
 static inline ZHeapVision
 zheap_snapshot_vision(Snapshot snapshot)
 {
 	ZHeapVision vision = {.snapshot = snapshot,.cid = snapshot->curcid};
 
+	if (unlikely(IsPastSnapshot(snapshot)))
+		return zheap_past_vision(PastSnapshotGetTime(snapshot));
 	return vision;
 }
 

@@ -119,6 +119,43 @@ extern int	zheap_splice_row(const char *row, int length, const ZHeapEntry *entry
 extern int	zheap_unsplice_row(const char *row, int length,
 							   const ZHeapEntry *entry, char *result);
 
+/*
+ * zheap_patch_row() for a row and a patch that are each followed by a word which may be
+ * read, and written back.  A patch never touches the row's state, unless it is damaged.
+ */
+static inline bool
+zheap_patch_padded_row(char *row, int length, const char *data, int size)
+{
+	static const uint8 ones[2 * sizeof(uint64)] = {255, 255, 255, 255, 255, 255, 255, 255};
+	const char *end = data + size;
+	int			position = 0;
+
+	while (data < end)
+	{
+		int			gap = 0;
+		int			count = 0;
+		uint64		bytes;
+		uint64		change;
+		uint64		mask;
+
+		data = zheap_load_varint(zheap_load_varint(data, end, &gap), end, &count);
+		position += gap;
+		if (unlikely(data == NULL || position == 0 || count > end - data || count > length - position))
+			return false;
+		for (; unlikely(count > sizeof(uint64)); count--)
+			row[position++] ^= *data++;
+
+		memcpy(&bytes, row + position, sizeof(uint64));
+		memcpy(&change, data, sizeof(uint64));
+		memcpy(&mask, ones + sizeof(uint64) - count, sizeof(uint64));
+		bytes ^= change & mask;
+		memcpy(row + position, &bytes, sizeof(uint64));
+		position += count;
+		data += count;
+	}
+	return true;
+}
+
 /* zheap_page.c */
 static inline bool
 zheap_format_is_known(uint8 version)

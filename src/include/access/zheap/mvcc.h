@@ -111,6 +111,7 @@ zheap_same_origin(ZHeapLink a, ZHeapLink b)
 
 /* zheap_removable.c */
 extern ZHeapVision zheap_removable_vision(Relation rel, bool exact);
+extern ZHeapVision zheap_without_history(ZHeapVision removable);
 extern bool zheap_death_is_durable(Relation rel, Buffer buffer, const ZHeapReading *reading);
 
 /* zheap_locker.c */
@@ -168,6 +169,10 @@ extern void zheap_view_free(ZHeapView *view);
 extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 							 const ZHeapVision *vision,
 							 const OffsetNumber *offsets, int noffsets);
+
+/* zheap_walk.c, for views */
+extern void zheap_walk_patch_view(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
+								  const uint16 *index_of);
 
 /* zheap_predicate.c */
 extern void zheap_predicate_lock(Relation rel, Snapshot snapshot, const ItemPointerData *tid,

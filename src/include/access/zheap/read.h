@@ -15,6 +15,7 @@
 #include "access/relscan.h"
 #include "access/skey.h"
 #include "access/tableam.h"
+#include "access/tableam_ext.h"
 #include "access/zheap/slot.h"
 #include "storage/bufmgr.h"
 #include "storage/read_stream.h"
@@ -101,6 +102,11 @@ extern bool zheap_scan_analyze_next_block(TableScanDesc desc, ReadStream *stream
 extern bool zheap_scan_analyze_next_tuple(TableScanDesc desc, TransactionId oldest_xmin,
 										  double *liverows, double *deadrows,
 										  TupleTableSlot *slot);
+
+/* zheap_changes.c */
+extern bool zheap_has_replaced_rows(Relation rel);
+extern void zheap_scan_changes(Relation rel, TimestampTz since, TimestampTz until,
+							   TableChangeCallback callback, void *arg);
 
 /* zheap_fetch.c */
 /* The buffer manager would take an invalid TID's block for a call to extend. */

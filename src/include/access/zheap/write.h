@@ -27,9 +27,11 @@ typedef struct ZHeapOptions
 	int32		vl_len_;
 	int			transaction_slots;
 	bool		exact_xmin;
+	bool		keep_history;
 } ZHeapOptions;
 
 extern void zheap_define_options(struct local_relopts *options);
+extern bool zheap_wants_history(Relation rel);
 
 /*
  * Does every version get a stamp?  Commit timestamps and replication origins are

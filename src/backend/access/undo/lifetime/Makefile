@@ -13,6 +13,8 @@ top_builddir = ../../../../..
 include $(top_builddir)/src/Makefile.global
 
 OBJS = \
+	undo_clock.o \
+	undo_history.o \
 	undo_holder.o \
 	undo_horizon.o \
 	undo_limit.o \
@@ -21,6 +23,7 @@ OBJS = \
 	undo_snapshots.o \
 	undo_status.o \
 	undo_temp.o \
+	undo_times.o \
 	undo_xact.o
 
 include $(top_srcdir)/src/backend/common.mk

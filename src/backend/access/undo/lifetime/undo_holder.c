@@ -139,7 +139,8 @@ UndoFindHolder(UndoHolder *holder)
 	consider_processes(holder, obstacles.database, true);
 	consider_slots(holder);
 	consider_processes(holder, obstacles.database, false);
-	holds_longest(holder, UNDO_HOLDER_RETENTION, obstacles.retained);
+	if (holds_longest(holder, UNDO_HOLDER_RETENTION, obstacles.retained) && obstacles.is_history)
+		strlcpy(holder->name, "history_retention", sizeof(holder->name));
 }
 
 /* For use inside ereport(). */
@@ -168,7 +169,8 @@ errdetail_undo_holder(const UndoHolder *holder)
 			return errdetail("Undo is held back by damaged file \"%s\".",
 							 holder->name);
 		case UNDO_HOLDER_RETENTION:
-			return errdetail("Undo is held back by \"%s\".", "undo_retention");
+			return errdetail("Undo is held back by \"%s\".",
+							 holder->name[0] != '\0' ? holder->name : "undo_retention");
 	}
 	return 0;
 }

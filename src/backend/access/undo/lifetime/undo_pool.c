@@ -9,6 +9,7 @@
  *
  * A segment stays until every database that has written to it can let it go.  So
  * databases keep to their own, unless there are so many that this would waste space.
+ * History stays much longer than other undo, and never shares a segment with that.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -25,9 +26,6 @@
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
-
-/* The kinds that are shared: permanent and unlogged. */
-#define POOL_KINDS UNDO_TEMP
 
 /* With this many segments idle, use another database's rather than make one. */
 #define ENOUGH_IDLE 8
@@ -49,7 +47,7 @@ typedef struct UndoPool
 	uint64		temp_segments;	/* beyond the first of each backend */
 	uint64		bytes_written;
 	uint64		segments_discarded;
-	int			nidle[POOL_KINDS];
+	int			nidle[UNDO_NUM_KINDS];
 
 	/* for each kind, a stack of idle segments and then one for each process */
 	PooledSegment segments[FLEXIBLE_ARRAY_MEMBER];
@@ -57,7 +55,7 @@ typedef struct UndoPool
 
 static UndoPool *pool;
 
-#define NUM_POOLED (2 * POOL_KINDS * MaxBackends)
+#define NUM_POOLED (2 * UNDO_NUM_KINDS * MaxBackends)
 
 static PooledSegment *
 idle_segments(UndoKind kind)
@@ -111,7 +109,7 @@ UndoPoolBorrow(UndoKind kind, bool may_create)
 	FullTransactionId xid = GetTopFullTransactionId();
 	int			chosen;
 
-	Assert(kind < POOL_KINDS);
+	Assert(kind != UNDO_TEMP);
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	chosen = pool->nidle[kind] - 1;
@@ -142,11 +140,12 @@ UndoPoolCreate(UndoKind kind)
 	PooledSegment *lent = &lent_segments(kind)[MyProcNumber];
 	FullTransactionId xid = GetTopFullTransactionId();
 
-	Assert(kind < POOL_KINDS);
+	Assert(kind != UNDO_TEMP);
 	Assert(NoPageIsLockedByMe());
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
-	lent->position = UndoSegmentStart(MakeUndoSegment(kind, pool->next_number));
+	lent->position = UndoSegmentStart(MakeUndoSegment(kind == UNDO_HISTORY ? UNDO_PERMANENT : kind,
+ pool->next_number));
 	lent->first_xid = lent->borrower = xid;
 	lent->database = MyDatabaseId;
 	lent->expired = false;
@@ -167,7 +166,7 @@ UndoPoolRelease(UndoKind kind, UndoAddress end, uint64 written)
 {
 	PooledSegment *lent = &lent_segments(kind)[MyProcNumber];
 
-	Assert(kind < POOL_KINDS);
+	Assert(kind != UNDO_TEMP);
 	Assert(end == InvalidUndoAddress || UndoAddressSegment(end) == UndoAddressSegment(lent->position));
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
@@ -193,10 +192,12 @@ note_open_segment(UndoPoolSnapshot *snapshot, const PooledSegment *pooled, int p
 }
 
 static bool
-has_expired(const PooledSegment *pooled, const UndoHorizons *close_before)
+has_expired(const PooledSegment *pooled, UndoKind kind, const UndoHorizons *close_before,
+			FullTransactionId history_horizon)
 {
 	return close_before != NULL &&
-		FullTransactionIdPrecedes(pooled->first_xid, UndoHorizonOf(close_before, pooled->database));
+		FullTransactionIdPrecedes(pooled->first_xid, kind == UNDO_HISTORY ? history_horizon :
+								  UndoHorizonOf(close_before, pooled->database));
 }
 
 /*
@@ -208,6 +209,7 @@ UndoPoolSnapshot *
 UndoPoolInspect(const UndoHorizons *close_before)
 {
 	UndoPoolSnapshot *snapshot;
+	FullTransactionId history_horizon = UndoGetHistory()->horizon;
 
 	snapshot = palloc(offsetof(UndoPoolSnapshot, open) +
 					  NUM_POOLED * sizeof(UndoOpenSegment));
@@ -216,7 +218,7 @@ UndoPoolInspect(const UndoHorizons *close_before)
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	snapshot->next_number = pool->next_number;
-	for (int kind = 0; kind < POOL_KINDS; kind++)
+	for (int kind = 0; kind < UNDO_NUM_KINDS; kind++)
 	{
 		PooledSegment *idle = idle_segments(kind);
 		PooledSegment *lent = lent_segments(kind);
@@ -224,7 +226,7 @@ UndoPoolInspect(const UndoHorizons *close_before)
 
 		for (int i = 0; i < pool->nidle[kind]; i++)
 		{
-			if (has_expired(&idle[i], close_before))
+			if (has_expired(&idle[i], kind, close_before, history_horizon))
 				continue;
 			note_open_segment(snapshot, &idle[i], 0);
 			idle[kept++] = idle[i];
@@ -236,7 +238,7 @@ UndoPoolInspect(const UndoHorizons *close_before)
 			if (lent[i].position == InvalidUndoAddress)
 				continue;
 			note_open_segment(snapshot, &lent[i], GetPGProcByNumber(i)->pid);
-			lent[i].expired |= has_expired(&lent[i], close_before);
+			lent[i].expired |= has_expired(&lent[i], kind, close_before, history_horizon);
 			UndoLowerHorizon(&snapshot->writers, lent[i].database, lent[i].borrower);
 		}
 	}

@@ -5,7 +5,7 @@
  *
  * The discard worker notes from time to time how far they could go, and lets them go
  * only as far as they could undo_retention ago.  A new worker has no notes, and waits
- * the whole time.
+ * the whole time.  History has a horizon of its own; see undo_history.c.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -23,7 +23,6 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#define AUTOMATIC_RETENTION 300 /* seconds */
 #define MAX_MARKS			64
 
 int			undo_retention = -1;	/* seconds */
@@ -46,9 +45,9 @@ retention_usecs(void)
 	if (!IsUnderPostmaster ||
 		UndoIsHalfFull())
 		return 0;
-	if (undo_retention >= 0)
-		return undo_retention * USECS_PER_SEC;
-	return track_commit_timestamp ? AUTOMATIC_RETENTION * USECS_PER_SEC : 0;
+
+	/* Where commit timestamps are tracked, owners keep xmin without undo. */
+	return track_commit_timestamp ? 0 : Max(undo_retention, 0) * USECS_PER_SEC;
 }
 
 static void

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "access/undo/history.h"
 #include "access/undo/lifetime.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -77,6 +78,7 @@ change_segment(UndoKind kind)
 			UndoPoolRelease(kind, InvalidUndoAddress, 0);
 		writer->position = InvalidUndoAddress;
 		writer->borrowed = true;
+		UndoNeedsCommitTime |= kind == UNDO_HISTORY;
 
 		/* Whoever has filled one segment is likely to fill the next. */
 		if (first)
@@ -111,20 +113,24 @@ void
 UndoPrepareAppend(UndoAppend *append, UndoKind kind, const UndoRecordHeader *record,
 				  FullTransactionId keep_until)
 {
+	UndoAddress address;
+
 	Assert(CritSectionCount == 0);
 	Assert(record->size >= sizeof(UndoRecordHeader));
 
 	if (unlikely(!has_room_after(writers[kind].position)))
 		elog(ERROR, "no room was reserved for undo");
-	UndoLockAppend(append, UndoPlaceRecord(writers[kind].position, record->size), record,
-				   keep_until);
+	address = UndoPlaceRecord(writers[kind].position, record->size);
+	UndoLockAppend(append, kind == UNDO_HISTORY ? address | UNDO_ADDRESS_HISTORY : address,
+				   record, keep_until);
 }
 
 /* Write the record, in the critical section that changes its table page. */
 void
 UndoPerformAppend(UndoAppend *append)
 {
-	UndoKind	kind = UndoAddressKind(append->address);
+	UndoKind	kind = UndoAddressIsHistory(append->address) ? UNDO_HISTORY :
+		UndoAddressKind(append->address);
 	UndoWriter *writer = &writers[kind];
 
 	Assert(CritSectionCount > 0);
@@ -146,7 +152,10 @@ UndoPerformAppend(UndoAppend *append)
 void
 AtEOXact_Undo(bool isCommit)
 {
-	for (int kind = 0; kind < UNDO_TEMP; kind++)
+	AtEOXact_UndoClock();
+	UndoUnpinHistory();
+
+	for (int kind = 0; kind < UNDO_NUM_KINDS; kind++)
 	{
 		UndoWriter *writer = &writers[kind];
 

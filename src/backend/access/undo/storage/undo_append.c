@@ -36,7 +36,7 @@ UndoKind
 UndoKindOfRelation(Relation rel)
 {
 	if (RelationIsPermanent(rel))
-		return UNDO_PERMANENT;
+		return rel->rd_keeps_history ? UNDO_HISTORY : UNDO_PERMANENT;
 	return RelationUsesLocalBuffers(rel) ? UNDO_TEMP : UNDO_UNLOGGED;
 }
 
@@ -89,6 +89,8 @@ write_head(Page page, UndoAddress address, const UndoRecordHeader *record,
 
 	if (starts_page(address))
 		UndoInitPage(page);
+	if (UndoAddressIsHistory(address))
+		UndoPageGetOpaque(page)->flags |= UNDO_PAGE_HISTORY;
 	memcpy(page + offset, record, size);
 	keep_page_until(page, keep_until);
 	((PageHeader) page)->pd_lower = MAXALIGN(offset + size);
@@ -226,7 +228,7 @@ UndoRegisterAppend(UndoAppend *append, uint8 block_id, bool target_registered)
 
 	xlrec->offset = UndoAddressOffset(append->address);
 	xlrec->flags = record->flags;
-	xlrec->has = 0;
+	xlrec->has = UndoAddressIsHistory(append->address) ? XLU_IS_HISTORY : 0;
 	XLogRegisterData(xlrec, sizeof(xl_undo_append));
 
 	if (xid != record->top_xid || xid != GetCurrentTransactionIdIfAny())

@@ -12,6 +12,8 @@
  *
  * They differ only on a standby, or just after its promotion.
  *
+ * History has one horizon for all databases, and is frozen when behind both.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -43,10 +45,12 @@ typedef struct UndoMetaControl
 static UndoMetaControl *control;
 
 FullTransactionId UndoFrozenBefore;
+FullTransactionId UndoHistoryFrozenBefore;
 UndoAddress UndoTempSettledBefore = InvalidUndoAddress;
 
 /* The rest of this process's copy, and what it was made from. */
 static FullTransactionId my_horizon;
+static UndoHistoryMeta my_history;
 static FullTransactionId others_frozen_before;
 static uint64 my_generation = PG_UINT64_MAX;
 static Oid	judged_database = InvalidOid;
@@ -136,6 +140,9 @@ renew_copy(void)
 	my_horizon = UndoHorizonOf(&control->meta.horizons, database);
 	UndoFrozenBefore = UndoHorizonOf(&control->frozen, database);
 	others_frozen_before = control->frozen.others;
+	my_history = control->meta.history;
+	UndoHistoryFrozenBefore = FullTransactionIdPrecedes(my_history.horizon, UndoFrozenBefore) ?
+		my_history.horizon : UndoFrozenBefore;
 	LWLockRelease(UndoMetaLock);
 }
 
@@ -157,7 +164,7 @@ UndoJudgeAs(Oid database)
 		return;
 	judged_database = database;
 	my_generation = PG_UINT64_MAX;
-	UndoFrozenBefore = InvalidFullTransactionId;
+	UndoFrozenBefore = UndoHistoryFrozenBefore = InvalidFullTransactionId;
 }
 
 /* Bring UndoFrozenBefore up to date, and return it. */
@@ -174,6 +181,14 @@ UndoGetHorizon(void)
 {
 	refresh_copy();
 	return my_horizon;
+}
+
+/* Likewise.  The result changes with the next call of any of these. */
+const UndoHistoryMeta *
+UndoGetHistory(void)
+{
+	refresh_copy();
+	return &my_history;
 }
 
 /* Would the xid be frozen, were it of a database that does not lag? */

@@ -33,6 +33,7 @@ UndoBeginScan(UndoScan *scan, UndoAddress start, UndoAddress end)
 	scan->end = end;
 	scan->address = scan->loaded = InvalidUndoAddress;
 	scan->newest_xid = InvalidFullTransactionId;
+	scan->is_history = false;
 	scan->intact = true;
 }
 
@@ -84,6 +85,7 @@ load_page(UndoScan *scan, UndoAddress address)
 
 	newest = UndoPageGetOpaque(scan->copy.data)->newest_xid;
 	scan->newest_xid = FullTransactionIdNewer(scan->newest_xid, newest);
+	scan->is_history |= (UndoPageGetOpaque(scan->copy.data)->flags & UNDO_PAGE_HISTORY) != 0;
 	scan->loaded = UndoAddressPage(address);
 	return true;
 }

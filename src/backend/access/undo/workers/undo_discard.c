@@ -120,6 +120,30 @@ remove_segments(const UndoHorizons *frozen)
 	return oldest_number;
 }
 
+/*
+ * Writers come first, so the oldest history goes once undo is half full.  Returns the
+ * xid that its horizon must reach for that.
+ */
+static FullTransactionId
+history_in_the_way(void)
+{
+	int64		excess = UndoIsHalfFull() ? UndoPoolCountWithTemp() - undo_max_size / 2 + 1 : 0;
+	FullTransactionId xid = InvalidFullTransactionId;
+
+	foreach_ptr(SurveyedSegment, entry, inventory.segments)
+	{
+		if (excess <= 0)
+			break;
+		if (!entry->outline.is_history)
+			continue;
+		xid = FullTransactionIdNewer(xid, entry->outline.newest_xid);
+		excess--;
+	}
+	if (FullTransactionIdIsValid(xid))
+		FullTransactionIdAdvance(&xid);
+	return xid;
+}
+
 /* "needed" and "kept" are the round's limits without and with the retention. */
 static void
 report_obstacles(UndoSegment damaged, const UndoHorizons *horizons,
@@ -129,12 +153,15 @@ report_obstacles(UndoSegment damaged, const UndoHorizons *horizons,
 	UndoObstacles obstacles = {.damaged = damaged,.since = UndoGetObstacles().since};
 	FullTransactionId horizon;
 	FullTransactionId retained;
+	int			nhistory = 0;
 
 	foreach_ptr(SurveyedSegment, entry, inventory.segments)
 	{
-		obstacles.database = UndoOutlineLaggard(&entry->outline, horizons);
-		if (OidIsValid(obstacles.database))
-			break;
+		if (UndoOutlineIsRetained(&entry->outline) &&
+			FullTransactionIdPrecedes(UndoGetHistory()->horizon, UndoHorizonOf(horizons, InvalidOid)))
+			nhistory++;
+		else if (!OidIsValid(obstacles.database))
+			obstacles.database = UndoOutlineLaggard(&entry->outline, horizons);
 	}
 
 	horizon = UndoHorizonOf(horizons, obstacles.database);
@@ -145,6 +172,11 @@ report_obstacles(UndoSegment damaged, const UndoHorizons *horizons,
 	retained = UndoHorizonOf(kept, obstacles.database);
 	if (FullTransactionIdPrecedes(retained, UndoHorizonOf(needed, obstacles.database)))
 		obstacles.retained = XidFromFullTransactionId(FullTransactionIdNewer(retained, horizon));
+
+	/* History is nearly always the oldest, and must not hide what makes undo grow. */
+	obstacles.is_history = nhistory > list_length(inventory.segments) / 2;
+	if (obstacles.is_history)
+		obstacles.retained = XidFromFullTransactionId(UndoGetHistory()->horizon);
 
 	UndoFinishRound(&obstacles);
 }
@@ -193,6 +225,9 @@ UndoDiscardRound(void)
 	UndoGetMeta(&meta);
 	if (is_dormant(&meta) && meta.oldest_number >= meta.next_number && !ignore_damaged_undo)
 	{
+		UndoSaveClock(&meta.history);
+		store_meta(&meta, false);
+		UndoLogCompleteTime();
 		report_obstacles(0, &meta.horizons, &needed, &kept);
 		return;
 	}
@@ -216,11 +251,14 @@ UndoDiscardRound(void)
 		UndoLowerHorizons(&horizons, &kept);
 		UndoRaiseHorizons(&meta.horizons, &horizons);
 	}
+	UndoExpireHistory(&meta, history_in_the_way());
 	store_meta(&meta, true);
+	UndoLogCompleteTime();
+	UndoTruncateTimes(InvalidXLogRecPtr);
 	UndoAdvanceFrozen(&needed);
 	UndoGetFrozen(&frozen);
 
-	/* Retention keeps undo, but not the space of deleted rows. */
+	/* undo_retention keeps undo, but not the space of deleted rows. */
 	UndoRaiseHorizons(&decided, &frozen);
 	clean_pages(&decided);
 

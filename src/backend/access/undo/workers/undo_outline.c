@@ -96,11 +96,20 @@ UndoOutlineLaggard(const UndoOutline *outline, const UndoHorizons *horizons)
 	return laggard;
 }
 
-/* Have all the segment's databases passed its newest xid? */
+/* Does the segment hold history that has not expired? */
+bool
+UndoOutlineIsRetained(const UndoOutline *outline)
+{
+	return outline->is_history &&
+		FullTransactionIdFollowsOrEquals(outline->newest_xid, UndoGetHistory()->horizon);
+}
+
+/* Have all the segment's databases, and history, passed its newest xid? */
 bool
 UndoOutlineIsBehind(const UndoOutline *outline, const UndoHorizons *horizons)
 {
-	return FullTransactionIdPrecedes(outline->newest_xid,
+	return !UndoOutlineIsRetained(outline) &&
+		FullTransactionIdPrecedes(outline->newest_xid,
 									 UndoHorizonOf(horizons, UndoOutlineLaggard(outline, horizons)));
 }
 

@@ -242,6 +242,7 @@ survey_range(SurveyedSegment *entry, UndoAddress start, UndoAddress end)
 		PG_END_TRY();
 	}
 	entry->outline.newest_xid = FullTransactionIdNewer(entry->outline.newest_xid, survey->scan.newest_xid);
+	entry->outline.is_history |= survey->scan.is_history;
 	return survey;
 }
 

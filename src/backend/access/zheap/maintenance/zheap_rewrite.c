@@ -431,7 +431,7 @@ zheap_copy_for_cluster(Relation old_rel, Relation new_rel, Relation index, bool 
 
 	rewrite->old_rel = old_rel;
 	rewrite->new_rel = new_rel;
-	rewrite->removable = zheap_removable_vision(old_rel, true);
+	rewrite->removable = zheap_without_history(zheap_removable_vision(old_rel, true));
 	rewrite->loader = zheap_begin_insert_batch(new_rel, FirstCommandId,
 											   TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM |
 											   TABLE_INSERT_NO_LOGICAL, bistate);

@@ -7,6 +7,9 @@
  * ask here.  The answer is a vision: what it sees, everyone sees, so the versions
  * that it has left behind are of no use to anybody.
  *
+ * A change whose undo is history must also be frozen.  The link to it says so, and a
+ * TOAST table or a stand-in therefore needs no catalog to tell.
+ *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
  * IDENTIFICATION
@@ -19,8 +22,20 @@
 #include "access/xlog.h"
 #include "access/zheap/mvcc.h"
 #include "storage/bufmgr.h"
+#include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/rel.h"
+
+/*
+ * Once a table has stopped keeping history, VACUUM need not wait for that to expire.
+ * Its lock proves that the stop has committed, and that no new start has.
+ */
+static bool
+history_is_unwanted(Relation rel)
+{
+	return (MyProc->statusFlags & PROC_IN_VACUUM) && !UndoIsStandIn(rel) &&
+		rel->rd_rel->relkind == RELKIND_RELATION && !rel->rd_keeps_history;
+}
 
 /*
  * With "exact", look at the running transactions now, and keep to that answer.
@@ -30,7 +45,7 @@
 ZHeapVision
 zheap_removable_vision(Relation rel, bool exact)
 {
-	ZHeapVision vision = {0};
+	ZHeapVision vision = {.spares_history = !history_is_unwanted(rel)};
 
 	if (UndoIsStandIn(rel))
 		vision.cutoff = UndoCleanupCutoff;
@@ -43,6 +58,17 @@ zheap_removable_vision(Relation rel, bool exact)
 	else
 		vision.removable = GlobalVisTestFor(rel);
 	return vision;
+}
+
+/*
+ * What all see who read the present.  That is enough for a new index or file, whose
+ * history starts anew, and for the visibility map, which the past does not use.
+ */
+ZHeapVision
+zheap_without_history(ZHeapVision removable)
+{
+	removable.spares_history = false;
+	return removable;
 }
 
 /*

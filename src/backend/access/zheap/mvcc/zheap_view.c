@@ -82,7 +82,7 @@ unsplice(ZHeapView *view, ZHeapViewRow *row, const ZHeapStep *step)
 			view->rebuilt = AllocSetContextCreate(view->context, "zheap view",
 												  ALLOCSET_DEFAULT_SIZES);
 		row->capacity = Min(2 * length, BLCKSZ);
-		row->row = MemoryContextAlloc(view->rebuilt, row->capacity);
+		row->row = MemoryContextAllocZero(view->rebuilt, row->capacity + sizeof(uint64));
 	}
 	memcpy(row->row, result.data, length);
 	row->length = length;
@@ -140,6 +140,8 @@ rebuild_rows(ZHeapView *view, Relation rel, Buffer buffer, const ZHeapVision *vi
 		take_back(view, &view->rows[index_of[step.entry.offset]], &step);
 		if (serializable)
 			zheap_check_conflict_out(rel, vision->snapshot, &step);
+		else if (step.entry.kind == ZHEAP_ENTRY_PATCH)
+			zheap_walk_patch_view(&walk, &step, view, index_of);
 	}
 	zheap_walk_end(&walk);
 

@@ -29,10 +29,16 @@
 #define SLOT_BIT(slot) (UINT64CONST(1) << (slot))
 
 static bool
-sees_committed(const ZHeapVision *vision, FullTransactionId xid)
+sees_committed(const ZHeapVision *vision, FullTransactionId xid, UndoAddress address)
 {
 	if (vision->snapshot != NULL)
 		return !XidInMVCCSnapshot(XidFromFullTransactionId(xid), vision->snapshot);
+
+	/* What is not history is older than the table's (invariant 10). */
+	if (vision->as_of != 0)
+		return !UndoAddressIsHistory(address) || UndoGetCommitTime(xid) <= vision->as_of;
+	if (vision->spares_history && UndoAddressIsHistory(address))
+		return UndoIsFrozen(xid, address);
 	if (vision->removable != NULL)
 		return GlobalVisTestIsRemovableFullXid(vision->removable, xid);
 	return FullTransactionIdPrecedes(xid, vision->cutoff);
@@ -59,10 +65,11 @@ find_status(const ZHeapVision *vision, FullTransactionId xid, UndoAddress addres
 
 /* Is this another transaction's change, and seen?  Invariant 1 then applies. */
 static bool
-sees_foreign(const ZHeapVision *vision, FullTransactionId xid, UndoXidStatus status)
+sees_foreign(const ZHeapVision *vision, FullTransactionId xid, UndoAddress address,
+			 UndoXidStatus status)
 {
 	return status == UNDO_XID_FROZEN ||
-		(status == UNDO_XID_COMMITTED && sees_committed(vision, xid));
+		(status == UNDO_XID_COMMITTED && sees_committed(vision, xid, address));
 }
 
 /*
@@ -73,7 +80,7 @@ bool
 zheap_link_is_seen(const ZHeapVision *vision, int slot, ZHeapLink link)
 {
 	return slot != ZHEAP_SHARED_SLOT &&
-		sees_foreign(vision, link.xid, find_status(vision, link.xid, link.address));
+		sees_foreign(vision, link.xid, link.address, find_status(vision, link.xid, link.address));
 }
 
 /*
@@ -213,7 +220,7 @@ rest_is_seen(ZHeapWalk *walk, int slot)
 
 	if (!chain->status_known)
 		chain->status = find_status(walk->vision, link.xid, link.address);
-	return sees_foreign(walk->vision, link.xid, chain->status);
+	return sees_foreign(walk->vision, link.xid, link.address, chain->status);
 }
 
 /* Look at a chain's next link.  Returns false if that ends the chain. */
@@ -288,7 +295,7 @@ judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
 	/* A transaction that commits under our eyes stays running to us. */
 	walk->status = undo->top_xid == walk->running_top ? UNDO_XID_RUNNING :
 		find_status(walk->vision, undo->xid, chain->cursor.link.address);
-	walk->seen = sees_foreign(walk->vision, undo->xid, walk->status);
+	walk->seen = sees_foreign(walk->vision, undo->xid, chain->cursor.link.address, walk->status);
 
 	if (walk->seen && !(undo->flags & UNDO_RECORD_PASSIVE))
 	{
@@ -307,7 +314,8 @@ history_is_seen(const ZHeapWalk *walk, const ZHeapWalkChain *chain)
 	ZHeapLink	link = chain->cursor.link;
 
 	return (walk->record->undo.flags & ZHEAP_RECORD_HISTORY) &&
-		sees_foreign(walk->vision, link.xid, find_status(walk->vision, link.xid, link.address));
+		sees_foreign(walk->vision, link.xid, link.address,
+					 find_status(walk->vision, link.xid, link.address));
 }
 
 static bool
@@ -466,6 +474,61 @@ next_in_record(ZHeapWalk *walk, ZHeapStep *step)
 			return true;
 	}
 	return next_in_run(walk, step);
+}
+
+/*
+ * Pass the entries that come next in the record of the last step, for as long as they
+ * are small patches that send their rows to one chain, and take them back in the view.
+ * That is what zheap_walk_next() and its caller would do, but reading behind a bulk
+ * update is several times faster so.  index_of[] leads from offsets to the view's rows.
+ */
+void
+zheap_walk_patch_view(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
+					  const uint16 *index_of)
+{
+	const uint8 *next = (const uint8 *) walk->entries.next;
+	const uint8 *end = (const uint8 *) walk->entries.end;
+	const int	from = walk->slot;
+	const int	to = last->entry.previous_slot;
+	const OffsetNumber first = walk->first;
+	const OffsetNumber span = walk->last - first;
+	const TransactionId xid = XidFromFullTransactionId(last->link.xid);
+	const CommandId cid = last->cid;
+	ZHeapViewRow *rows = view->rows;
+	ZHeapVersion *versions = view->versions;
+	int			count = 0;
+
+	Assert(last->entry.kind == ZHEAP_ENTRY_PATCH);
+	if (last->status == UNDO_XID_ABORTED || walk->chains[to].ended)
+		return;
+
+	/* A word, the slot, the size; and we may read a word's length past the entry. */
+	while (end - next >= 4 && end - next >= 4 + next[3] + (int) sizeof(uint64))
+	{
+		uint16		word = zheap_load16((const char *) next);
+		OffsetNumber offset = word & 0x07FF;
+		const ZHeapViewRow *row;
+
+		if ((word >> 11 & 7) != ZHEAP_ENTRY_PATCH || (next[2] & ~ZHEAP_ENTRY_UNLOCKS) != to ||
+			next[3] >= 0x80 || (OffsetNumber) (offset - first) > span ||
+			walk->waits_for[offset] != from)
+			break;
+		row = &rows[index_of[offset]];
+		if (!zheap_patch_padded_row(row->row, row->length, (const char *) next + 4, next[3]))
+			zheap_report_bad_record(last->link.address);
+
+		walk->waits_for[offset] = to;
+		versions[offset].xmax = xid;
+		versions[offset].cmax = cid;
+		next += 4 + next[3];
+		count++;
+	}
+
+	/* The last step's row keeps the chain that these go to active. */
+	walk->entries.next = (const char *) next;
+	walk->chains[to].nrows += count;
+	if ((walk->chains[from].nrows -= count) == 0)
+		walk->active &= ~SLOT_BIT(from);
 }
 
 /* Returns false when every row is done. */

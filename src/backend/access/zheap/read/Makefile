@@ -15,6 +15,7 @@ include $(top_builddir)/src/Makefile.global
 OBJS = \
 	zheap_analyze.o \
 	zheap_bitmap.o \
+	zheap_changes.o \
 	zheap_deform.o \
 	zheap_fetch.o \
 	zheap_index_fetch.o \

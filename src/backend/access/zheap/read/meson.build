@@ -3,6 +3,7 @@
 backend_sources += files(
   'zheap_analyze.c',
   'zheap_bitmap.c',
+  'zheap_changes.c',
   'zheap_deform.c',
   'zheap_fetch.c',
   'zheap_index_fetch.c',

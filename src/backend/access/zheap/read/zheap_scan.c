@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/syncscan.h"
+#include "access/tablehistory.h"
 #include "access/xact.h"
 #include "access/zheap/read.h"
 #include "miscadmin.h"
@@ -143,7 +144,8 @@ zheap_scan_begin(Relation rel, Snapshot snapshot, int nkeys, ScanKey keys,
 	scan->vision = snapshot != NULL && scan->use_view ?
 		zheap_snapshot_vision(snapshot) : zheap_latest_vision(InvalidCommandId);
 	zheap_view_init(&scan->view);
-	scan->view.lock_rows = (flags & SO_TYPE_BITMAPSCAN) && IsolationIsSerializable();
+	scan->view.lock_rows = (flags & SO_TYPE_BITMAPSCAN) && IsolationIsSerializable() &&
+		scan->vision.snapshot != NULL;
 
 	if (flags & (SO_TYPE_SEQSCAN | SO_TYPE_SAMPLESCAN))
 		PredicateLockRelation(rel, snapshot);
@@ -245,6 +247,7 @@ zheap_scan_view_page(ZHeapScan scan, Buffer buffer, TupleTableSlot *slot,
 	zheap_view_build(&scan->view, scan->base.rs_rd, buffer, &scan->vision,
 					 offsets, noffsets);
 	UnlockReleaseBuffer(buffer);
+	RecheckPastSnapshot(scan->base.rs_snapshot);
 	scan->nrows = scan->view.nrows;
 }
 

@@ -56,6 +56,7 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 {
 	Page		page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
+	ZHeapVision present = zheap_without_history(*removable);
 	xl_zheap_visible xlrec;
 
 	Assert(BufferIsExclusiveLocked(buffer));
@@ -63,7 +64,7 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 
 	if (PageIsAllVisible(page) && VM_ALL_VISIBLE(rel, block, &map))
 		return true;
-	if (!all_rows_exist_for_all(buffer, removable, &xlrec.conflict_xid))
+	if (!all_rows_exist_for_all(buffer, &present, &xlrec.conflict_xid))
 		return false;
 
 	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/reloptions.h"
+#include "access/tablehistory.h"
 #include "access/zheap/write.h"
 
 /* The define_options of our TableAmExtension. */
@@ -27,4 +28,15 @@ zheap_define_options(local_relopts *options)
 	add_local_bool_reloption(options, "exact_xmin",
 							 "Stores each row's xmin with the row.",
 							 false, offsetof(ZHeapOptions, exact_xmin));
+	add_local_bool_reloption(options, HISTORY_OPTION,
+							 "Lets the table be read as it was at an earlier time.",
+							 false, offsetof(ZHeapOptions, keep_history));
+}
+
+bool
+zheap_wants_history(Relation rel)
+{
+	const ZHeapOptions *options = RelationGetTableAmOptions(rel);
+
+	return options != NULL && options->keep_history;
 }

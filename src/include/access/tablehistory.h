@@ -1,0 +1,39 @@
+/*-------------------------------------------------------------------------
+ *
+ * tablehistory.h
+ *	  Reading a table as it was at some time.
+ *
+ * An access method offers this through its TableAmExtension, for the tables that have
+ * the parameter below.  It keeps their past in undo, as of UNDO_HISTORY, while
+ * rd_keeps_history is set.  pg_history_start says from when on that past is whole.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/access/tablehistory.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef TABLEHISTORY_H
+#define TABLEHISTORY_H
+
+#include "utils/pastsnapshot.h"
+#include "utils/relcache.h"
+
+#define HISTORY_OPTION "keep_history"
+
+extern TimestampTz GetEarliestTime(Oid relid, bool with_children);
+extern TimestampTz GetIndexEarliestTime(Oid indexid);
+extern void RequireHistory(Oid relid, Oid named_relid, TimestampTz time);
+extern void RequireIndexHistory(Relation index, TimestampTz time);
+extern void RecheckPastTime(TimestampTz time);
+extern int	errhint_history_method(void);
+
+/* Call this after reading with any snapshot, and before relying on what was read. */
+static inline void
+RecheckPastSnapshot(const SnapshotData *snapshot)
+{
+	if (snapshot != NULL && unlikely(IsPastSnapshot(snapshot)))
+		RecheckPastTime(PastSnapshotGetTime(snapshot));
+}
+
+#endif							/* TABLEHISTORY_H */

@@ -1,0 +1,45 @@
+/*-------------------------------------------------------------------------
+ *
+ * systemtime.h
+ *	  How FOR SYSTEM_TIME AS OF is represented in a query.
+ *
+ * Modules allocate a RangeTblEntry at the size that it was released with.  So the clause
+ * stands in its "tablesample", which it excludes anyway, as a TableSampleClause without a
+ * handler.  The first argument is the time.  The planner adds a second, the OID of the
+ * table that the query names, for its children to inherit.  In the raw parse tree it is a
+ * RangeTableSample without a method.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * src/include/nodes/systemtime.h
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYSTEMTIME_H
+#define SYSTEMTIME_H
+
+#include "nodes/parsenodes.h"
+
+static inline bool
+RTEReadsPast(const RangeTblEntry *rte)
+{
+	return rte->tablesample != NULL && !OidIsValid(rte->tablesample->tsmhandler);
+}
+
+static inline Node *
+RTEGetSystemTime(const RangeTblEntry *rte)
+{
+	Assert(RTEReadsPast(rte));
+	return (Node *) linitial(rte->tablesample->args);
+}
+
+static inline Oid
+RTEGetNamedTable(const RangeTblEntry *rte)
+{
+	const List *args = rte->tablesample->args;
+
+	return list_length(args) > 1 ? DatumGetObjectId(lsecond_node(Const, args)->constvalue) :
+		rte->relid;
+}
+
+#endif							/* SYSTEMTIME_H */
