@@ -40,7 +40,7 @@ static LocalTransactionId ended_in = InvalidLocalTransactionId;
 
 /* Writers use SnapshotSelf, as one command may come to a row twice. */
 static bool
-find_row(Oid relid, Snapshot snapshot, FormData_pg_history_start *start, ItemPointer tid)
+find_row(Oid relid, Snapshot snapshot, FormData_pg_history_start * start, ItemPointer tid)
 {
 	Relation	catalog = table_open(HistoryStartRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -67,7 +67,7 @@ has_row(Oid relid)
 }
 
 static void
-put_row(const FormData_pg_history_start *start)
+put_row(const FormData_pg_history_start * start)
 {
 	Relation	catalog = table_open(HistoryStartRelationId, RowExclusiveLock);
 	Datum		values[Natts_pg_history_start] = {
@@ -105,7 +105,7 @@ start_at_our_commit(Oid relid, Oid filenode, char reason)
 
 /* Returns false if the relation has no row. */
 bool
-GetHistoryStart(Oid relid, FormData_pg_history_start *start)
+GetHistoryStart(Oid relid, FormData_pg_history_start * start)
 {
 	return find_row(relid, NULL, start, NULL);
 }
@@ -283,6 +283,12 @@ UpdateHistoryStart(Oid relid)
 	Oid			toast = rel->rd_rel->reltoastrelid;
 	FormData_pg_history_start start;
 
+	if (rel->rd_rel->relkind == RELKIND_TOASTVALUE && rel->rd_keeps_history)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change TOAST table \"%s\" alone, as it keeps history",
+						RelationGetRelationName(rel))));
+
 	/* The new copy of a rewrite has the parameter, but no past. */
 	if (wants_history(rel) && !OidIsValid(rel->rd_rel->relrewrite))
 	{
@@ -299,8 +305,7 @@ UpdateHistoryStart(Oid relid)
 		}
 		CommandCounterIncrement();
 	}
-	else if (RELKIND_HAS_TABLE_AM(rel->rd_rel->relkind) && !IsCatalogRelation(rel) &&
-			 rel->rd_rel->relkind != RELKIND_TOASTVALUE && has_row(relid))
+	else if (RELKIND_HAS_TABLE_AM(rel->rd_rel->relkind) && !IsCatalogRelation(rel) && has_row(relid))
 	{
 		end_history(relid);
 		if (OidIsValid(toast))

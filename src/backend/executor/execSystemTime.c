@@ -30,7 +30,7 @@ require_time(EState *estate, PlanState *node, const RangeTblEntry *rte)
 	TimestampTz time;
 
 	value = ExecEvalExpr(node != NULL ? ExecInitExpr(expr, node) : ExecPrepareExpr(expr, estate),
-						econtext, &isnull);
+						 econtext, &isnull);
 	if (isnull)
 		ereport(ERROR,
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),

@@ -111,7 +111,7 @@ transformSystemTime(ParseState *pstate, RangeTableSample *clause, RangeTblEntry 
 	time = coerce_to_specific_type(pstate, time, TIMESTAMPTZOID, "AS OF");
 	assign_expr_collations(pstate, time);
 
-	if (expression_returns_set(time) || depends_on_rows(time, &check))
+	if (depends_on_rows(time, &check))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
 				 errmsg("argument of %s must be constant for the statement", "AS OF"),

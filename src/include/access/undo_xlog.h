@@ -24,7 +24,8 @@
 #define XLOG_UNDO_ENTER		0x30	/* carries the ledger's new UndoSegment */
 #define XLOG_UNDO_STRIKE	0x40	/* likewise, one that may go */
 #define XLOG_UNDO_TIME		0x50	/* comes just before a commit or a prepare */
-#define XLOG_UNDO_COMPLETE	0x60	/* carries a time whose commits all precede it */
+#define XLOG_UNDO_COMPLETE	0x60	/* carries a time whose commits all
+									 * precede it */
 
 typedef struct xl_undo_time
 {

@@ -39,7 +39,7 @@ CATALOG(pg_history_start,9650,HistoryStartRelationId)
 	char		hsreason;
 } FormData_pg_history_start;
 
-typedef FormData_pg_history_start *Form_pg_history_start;
+typedef FormData_pg_history_start * Form_pg_history_start;
 
 DECLARE_UNIQUE_INDEX_PKEY(pg_history_start_relid_index, 9651, HistoryStartRelidIndexId, pg_history_start, btree(hsrelid oid_ops));
 
@@ -52,7 +52,7 @@ DECLARE_UNIQUE_INDEX_PKEY(pg_history_start_relid_index, 9651, HistoryStartRelidI
 
 #endif							/* EXPOSE_TO_CLIENT_CODE */
 
-extern bool GetHistoryStart(Oid relid, FormData_pg_history_start *start);
+extern bool GetHistoryStart(Oid relid, FormData_pg_history_start * start);
 extern bool RelationMustKeepHistory(Relation rel);
 extern void UpdateHistoryStart(Oid relid);
 extern void MoveHistoryStart(Relation rel, RelFileNumber new_number);

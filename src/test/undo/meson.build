@@ -48,6 +48,11 @@ tests += {
       't/036_io_statistics.pl',
       't/037_ledger.pl',
       't/060_toast.pl',
+      't/080_history_queries.pl',
+      't/081_history_start.pl',
+      't/082_history_recovery.pl',
+      't/083_history_concurrency.pl',
+      't/084_history_retention.pl',
     ],
   },
 }

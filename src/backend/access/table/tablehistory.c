@@ -40,7 +40,7 @@ typedef struct HistoryBound
 } HistoryBound;
 
 static TimestampTz
-start_time(const FormData_pg_history_start *start)
+start_time(const FormData_pg_history_start * start)
 {
 	FullTransactionId xid = FullTransactionIdFromU64(start->hsxid);
 

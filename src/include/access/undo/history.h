@@ -66,5 +66,6 @@ extern void UndoPinHistory(TimestampTz time);
 extern void UndoUnpinHistory(void);
 extern void UndoExpireHistory(UndoMetaData *meta, FullTransactionId forced);
 extern void UndoRecheckHistory(TimestampTz time);
+extern void UndoRecheckPinnedHistory(void);
 
 #endif							/* HISTORY_H */

@@ -1,7 +1,8 @@
 # Portions Copyright (c) 2026, the pgundo contributors
 
-# undo_retention keeps a row's xmin, and with it the commit timestamp and the
-# origin.  It keeps neither the space of deleted rows nor writers from theirs.
+# A row keeps its xmin, and with it the commit timestamp and the origin: by a stamp if
+# those are tracked, and else for undo_retention.  That keeps neither the space of
+# deleted rows nor writers from theirs.
 
 use strict;
 use warnings FATAL => 'all';
@@ -55,18 +56,29 @@ delete_and_wait(1000);
 my ($heap, $zheap) = authors();
 like($heap, qr/\|1$/, 'the row came from the origin');
 is($zheap, $heap, 'zheap knows when and whence');
-is(sql('SELECT holder_type FROM pg_stat_undo'),
-	'retention', 'the view names the reason');
 
+reconfigure($node, 'undo_retention', '1h');
 sql(aborted_changes(1));
+settled_twins_match($node, 'stamped rows need no retention');
+is((authors())[1], $heap, 'the stamp outlasts the undo');
+
+$node->append_conf('postgresql.conf', 'track_commit_timestamp = off');
+$node->restart;
+my $xmin = 'SELECT xmin FROM zheap_twin WHERE id = 9001';
+sql(twins('INSERT INTO twin VALUES (9001)'));
+my $author = sql($xmin);
+sql(twins('INSERT INTO twin VALUES (9002)') . twins('UPDATE twin SET n = n + 1 WHERE id = 9002') x 9);
+ok( $node->poll_query_until('postgres', 'SELECT holder_type FROM pg_stat_undo', 'retention'),
+	'the view names the reason');
+
+sql(aborted_changes(2));
 crash($node);
 delete_and_wait(2000);
-is((authors())[1], $heap, 'a crash does not end the retention');
+is(sql($xmin), $author, 'a crash does not end the retention');
 twins_match($node, 'the tables agree while undo is retained');
 
 reconfigure($node, 'undo_retention', '1s');
 settled_twins_match($node, 'and once it has expired');
-is((authors())[1], $heap, 'the stamp outlasts the undo');
 
 reconfigure($node, 'undo_retention', '1h');
 sql('UPDATE zheap_twin SET n = 1 WHERE id = 1');

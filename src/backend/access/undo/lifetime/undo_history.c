@@ -107,6 +107,13 @@ UndoExpireHistory(UndoMetaData *meta, FullTransactionId forced)
 	UndoSaveClock(history);
 }
 
+/* If something is missing that a past reader of ours may have needed, say why. */
+void
+UndoRecheckPinnedHistory(void)
+{
+	UndoRecheckHistory(my_pin);
+}
+
 /* Call this after reading anything as of a time, and before relying on it. */
 void
 UndoRecheckHistory(TimestampTz time)

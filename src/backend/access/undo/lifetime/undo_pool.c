@@ -145,7 +145,7 @@ UndoPoolCreate(UndoKind kind)
 
 	LWLockAcquire(UndoPoolLock, LW_EXCLUSIVE);
 	lent->position = UndoSegmentStart(MakeUndoSegment(kind == UNDO_HISTORY ? UNDO_PERMANENT : kind,
- pool->next_number));
+													  pool->next_number));
 	lent->first_xid = lent->borrower = xid;
 	lent->database = MyDatabaseId;
 	lent->expired = false;

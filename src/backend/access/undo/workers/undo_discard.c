@@ -173,7 +173,10 @@ report_obstacles(UndoSegment damaged, const UndoHorizons *horizons,
 	if (FullTransactionIdPrecedes(retained, UndoHorizonOf(needed, obstacles.database)))
 		obstacles.retained = XidFromFullTransactionId(FullTransactionIdNewer(retained, horizon));
 
-	/* History is nearly always the oldest, and must not hide what makes undo grow. */
+	/*
+	 * History is nearly always the oldest, and must not hide what makes undo
+	 * grow.
+	 */
 	obstacles.is_history = nhistory > list_length(inventory.segments) / 2;
 	if (obstacles.is_history)
 		obstacles.retained = XidFromFullTransactionId(UndoGetHistory()->horizon);

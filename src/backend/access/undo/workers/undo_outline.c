@@ -110,7 +110,7 @@ UndoOutlineIsBehind(const UndoOutline *outline, const UndoHorizons *horizons)
 {
 	return !UndoOutlineIsRetained(outline) &&
 		FullTransactionIdPrecedes(outline->newest_xid,
-									 UndoHorizonOf(horizons, UndoOutlineLaggard(outline, horizons)));
+								  UndoHorizonOf(horizons, UndoOutlineLaggard(outline, horizons)));
 }
 
 /* Has a closed segment been discarded, though its file may still be there? */

@@ -292,6 +292,17 @@ judge_shared_record(ZHeapWalk *walk, ZHeapWalkChain *chain)
 	if (undo->top_xid == walk->running_top && has_left_its_top(undo, chain->cursor.link.address))
 		zheap_report_bad_record(chain->cursor.link.address);
 
+	/*
+	 * Locks are never reverted, so an aborted one may pass for committed, but
+	 * has no time.
+	 */
+	if (walk->vision->as_of != 0 && (undo->flags & UNDO_RECORD_PASSIVE) &&
+		!(undo->flags & ZHEAP_RECORD_HISTORY))
+	{
+		walk->entries.next = walk->entries.end;
+		return;
+	}
+
 	/* A transaction that commits under our eyes stays running to us. */
 	walk->status = undo->top_xid == walk->running_top ? UNDO_XID_RUNNING :
 		find_status(walk->vision, undo->xid, chain->cursor.link.address);
@@ -502,7 +513,10 @@ zheap_walk_patch_view(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
 	if (last->status == UNDO_XID_ABORTED || walk->chains[to].ended)
 		return;
 
-	/* A word, the slot, the size; and we may read a word's length past the entry. */
+	/*
+	 * A word, the slot, the size; and we may read a word's length past the
+	 * entry.
+	 */
 	while (end - next >= 4 && end - next >= 4 + next[3] + (int) sizeof(uint64))
 	{
 		uint16		word = zheap_load16((const char *) next);

@@ -160,11 +160,13 @@ zheap_fetch_toast_slice(Relation rel, Oid id, int32 value_size, int32 start, int
 {
 	ValueSlice	slice = {rel, id, value_size, start, start + length, VARDATA(result)};
 
-	if (!read_slice(&slice))
-		ereport(ERROR,
-				(errcode(ERRCODE_DATA_CORRUPTED),
-				 errmsg_internal("missing chunk number %d for toast value %u in %s",
-								 slice.next_chunk, id, RelationGetRelationName(rel))));
+	if (read_slice(&slice))
+		return;
+	UndoRecheckPinnedHistory();
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg_internal("missing chunk number %d for toast value %u in %s",
+							 slice.next_chunk, id, RelationGetRelationName(rel))));
 }
 
 /* With "keep", make *value a copy of what it points to, still compressed. */
