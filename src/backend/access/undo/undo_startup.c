@@ -102,7 +102,7 @@ init_meta_block(Page page, BlockNumber block)
 
 	UndoHorizonsInit(&meta.horizons, IsBinaryUpgrade ? next :
 					 FullTransactionIdFromAllowableAt(next, TransamVariables->oldestXid));
-	meta.history.horizon = meta.horizons.others;
+	meta.history.horizon = meta.history.counted = meta.horizons.others;
 	if (!IsBootstrapProcessingMode())
 		meta.history.earliest = GetCurrentTimestamp();
 	if (block == 0)

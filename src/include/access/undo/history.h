@@ -16,6 +16,15 @@
 #include "storage/sync.h"
 
 /* undo_times.c */
+
+/* What UndoPassTimes() has met.  Start with all zeroes. */
+typedef struct UndoTimesPassed
+{
+	TimestampTz latest;
+	uint64		count;
+	bool		missed_page;
+} UndoTimesPassed;
+
 extern Size UndoTimesShmemSize(void);
 extern void UndoTimesShmemInit(void);
 extern void StartupUndoTimes(void);
@@ -25,7 +34,7 @@ extern void UndoStoreTime(FullTransactionId xid, TimestampTz time);
 extern bool UndoHasTime(FullTransactionId xid);
 extern TimestampTz UndoGetCommitTime(FullTransactionId xid);
 extern FullTransactionId UndoPassTimes(FullTransactionId xid, FullTransactionId end,
-									   TimestampTz limit, TimestampTz *latest);
+									   TimestampTz limit, UndoTimesPassed *passed);
 extern void UndoTruncateTimes(XLogRecPtr logged);
 
 /* undo_clock.c */

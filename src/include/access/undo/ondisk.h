@@ -212,6 +212,8 @@ typedef struct UndoHistoryMeta
 	TimestampTz earliest;		/* none of those committed later */
 	TimestampTz last_commit;	/* 0 if no table has ever kept history */
 	UndoClockDoubt doubt;
+	FullTransactionId counted;	/* between the horizon and this xid, */
+	uint64		count;			/* so many commit times must be there */
 } UndoHistoryMeta;
 
 /* What must be remembered when no segment is left. */

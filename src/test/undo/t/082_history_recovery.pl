@@ -79,15 +79,20 @@ use_node($standby);
 change(9);
 all_read_back(\@notes, 'after a promotion');
 
-# Without its commit times, history is an error.
+my $last = sql('SELECT pg_current_xact_id(); UPDATE zheap_twin SET n = n WHERE id = 1');
+wait_until($standby, "horizon > '$last' FROM pg_stat_undo");
 $standby->stop;
 for my $file (glob $standby->data_dir . '/pg_history/*')
 {
 	rename $file, "$file.away" or die "$file: $!";
 }
 $standby->start;
-refused($notes[0][0], 'SELECT FROM zheap_twin @t', qr/ERROR: .*pg_history/s, 'lost times are noticed');
-twins_match($standby, 'and the present does not need them');
+$standby->wait_for_log(qr/commit times are missing/);
+wait_for_discard($standby);
+refused($notes[0][0], 'SELECT FROM zheap_twin @t', qr/earliest time/, 'lost times end history');
+@notes = (note_rows());
+change(11);
+all_read_back(\@notes, 'which then goes on');
 
 # pg_upgrade takes no undo along.
 $node->start;

@@ -83,13 +83,13 @@ UndoClockShmemInit(void)
 void
 UndoStartClock(const UndoMetaData *meta)
 {
-	TimestampTz last_commit = meta->history.last_commit;
+	UndoTimesPassed passed = {meta->history.last_commit};
 
 	UndoPassTimes(UndoHorizonOf(&meta->horizons, InvalidOid), ReadNextFullTransactionId(),
-				  DT_NOEND, &last_commit);
+				  DT_NOEND, &passed);
 
 	LWLockAcquire(UndoClockLock, LW_EXCLUSIVE);
-	shared->last_commit = Max(shared->last_commit, last_commit);
+	shared->last_commit = Max(shared->last_commit, passed.latest);
 	shared->spent = Max(shared->last_commit, shared->replayed);
 	if (meta->history.doubt.until >= shared->doubt.until)
 		shared->doubt = meta->history.doubt;

@@ -82,29 +82,77 @@ UndoUnpinHistory(void)
 }
 
 /*
+ * An xid without a time is passed at once, and its changes then show at all times.  So
+ * if times have been lost, nothing can be read from before now.
+ */
+static void
+verify_times(UndoHistoryMeta *history)
+{
+	UndoTimesPassed found = {0};
+
+	UndoPassTimes(history->horizon, history->counted, DT_NOEND, &found);
+	if (found.count >= history->count)
+		return;
+
+	ereport(WARNING,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("commit times are missing from \"%s\"", "pg_history"),
+			 errdetail("The history of all tables starts anew.")));
+	history->earliest = Max(history->earliest, history->last_commit);
+	history->horizon = history->counted;
+	history->count = 0;
+}
+
+/* Move the horizon toward "end", over the xids that committed by "limit". */
+static void
+pass_xids(UndoHistoryMeta *history, FullTransactionId end, TimestampTz limit)
+{
+	UndoTimesPassed passed = {0};
+	FullTransactionId stop = UndoPassTimes(history->horizon, end, limit, &passed);
+
+	if (passed.missed_page && history->count > 0)
+		verify_times(history);
+	if (FullTransactionIdPrecedesOrEquals(stop, history->horizon))
+		return;
+	history->horizon = stop;
+	history->earliest = Max(history->earliest, passed.latest);
+	history->count -= Min(history->count, passed.count);
+}
+
+/*
  * Advance meta->history toward meta->horizons.  Xids before "forced" are passed
  * whatever their time, to make room.
  */
 void
 UndoExpireHistory(UndoMetaData *meta, FullTransactionId forced)
 {
+	static bool verified = false;
 	UndoHistoryMeta *history = &meta->history;
-	FullTransactionId end = UndoHorizonOf(&meta->horizons, InvalidOid);
+	FullTransactionId end = FullTransactionIdNewer(UndoHorizonOf(&meta->horizons, InvalidOid),
+												   history->counted);
 	TimestampTz limit = GetCurrentTimestamp() - UndoHistorySeconds() * USECS_PER_SEC;
+	UndoTimesPassed added = {0};
 
-	for (int i = 0; i < MaxBackends; i++)
-		limit = Min(limit, (TimestampTz) pg_atomic_read_u64(&pins[i]));
+	UndoSaveClock(history);
+	if (history->last_commit == 0)
+	{
+		history->horizon = history->counted = end;
+		return;
+	}
+
+	if (!verified)
+		verify_times(history);
+	verified = true;
+	history->counted = UndoPassTimes(history->counted, end, DT_NOEND, &added);
+	history->count += added.count;
 
 	if (U64FromFullTransactionId(end) > U64FromFullTransactionId(forced) + MAX_HISTORY_XIDS)
 		forced = FullTransactionIdFromU64(U64FromFullTransactionId(end) - MAX_HISTORY_XIDS);
-	if (FullTransactionIdFollows(forced, end))
-		forced = end;
+	pass_xids(history, FullTransactionIdPrecedes(forced, end) ? forced : end, DT_NOEND);
 
-	if (FullTransactionIdPrecedes(history->horizon, forced))
-		history->horizon = UndoPassTimes(history->horizon, forced, DT_NOEND, &history->earliest);
-	if (FullTransactionIdPrecedes(history->horizon, end))
-		history->horizon = UndoPassTimes(history->horizon, end, limit, &history->earliest);
-	UndoSaveClock(history);
+	for (int i = 0; i < MaxBackends; i++)
+		limit = Min(limit, (TimestampTz) pg_atomic_read_u64(&pins[i]));
+	pass_xids(history, end, limit);
 }
 
 /* If something is missing that a past reader of ours may have needed, say why. */

@@ -192,12 +192,11 @@ note_later_file(SlruCtl ctl, char *name, int64 first_page, void *arg)
 
 /*
  * Go from "xid" toward "end", and return the first that committed after "limit", or
- * else "end".  *latest is raised to the times passed.  Only for the one process that
- * truncates.
+ * else "end".  Only for the one process that truncates.
  */
 FullTransactionId
 UndoPassTimes(FullTransactionId xid, FullTransactionId end, TimestampTz limit,
-			  TimestampTz *latest)
+			  UndoTimesPassed *passed)
 {
 	while (FullTransactionIdPrecedes(xid, end))
 	{
@@ -210,6 +209,7 @@ UndoPassTimes(FullTransactionId xid, FullTransactionId end, TimestampTz limit,
 			int64		pages[2] = {page, page_of(end) + 1};
 
 			SlruScanDirectory(&times, note_later_file, pages);
+			passed->missed_page = true;
 			xid = FullTransactionIdFromU64(pages[1] * TIMES_PER_PAGE);
 			continue;
 		}
@@ -219,12 +219,15 @@ UndoPassTimes(FullTransactionId xid, FullTransactionId end, TimestampTz limit,
 		{
 			TimestampTz time = *entry_of(slot, xid);
 
-			if (time == UNDO_TIME_PREPARED)
+			if (time == 0 || time == UNDO_TIME_PREPARED)
 				continue;
 			if (time > limit)
+			{
 				end = xid;
-			else
-				*latest = Max(*latest, time);
+				break;
+			}
+			passed->latest = Max(passed->latest, time);
+			passed->count++;
 		}
 		LWLockRelease(SimpleLruGetBankLock(&times, page));
 	}
