@@ -47,6 +47,7 @@ tests += {
       't/035_released.pl',
       't/036_io_statistics.pl',
       't/037_ledger.pl',
+      't/038_standby_keys.pl',
       't/060_toast.pl',
       't/080_history_queries.pl',
       't/081_history_start.pl',
