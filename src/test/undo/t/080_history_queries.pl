@@ -187,6 +187,17 @@ INSERT INTO loaded SELECT g, g FROM generate_series(1, 5000) g));
 my $loaded = now();
 like(as_of($loaded, 'ALTER TABLE loaded ADD PRIMARY KEY (id); EXPLAIN SELECT FROM loaded @t WHERE id = 1'),
 	qr/loaded_pkey/, 'an index on rows that were only inserted lacks nothing');
+# A row that has changed a key in place, and then a column that is indexed only later
+sql('CREATE TABLE late (j int, k int) WITH (keep_history); CREATE INDEX ON late (j);
+	INSERT INTO late VALUES (1, 1), (1, 1); UPDATE late SET j = 2; UPDATE late SET k = 2;
+	CREATE INDEX late_k ON late (k)');
+my $indexed = now();
+is( as_of(
+		$indexed, q(UPDATE late SET k = 3 WHERE ctid IN (SELECT min(ctid) FROM late);
+		VACUUM (INDEX_CLEANUP on) late; SET enable_seqscan = off;
+		SELECT count(*) FROM late @t WHERE k = 2; SELECT count(*) FROM late WHERE k = 2)),
+	"2\n1", 'VACUUM keeps the entries that a young index was built with');
+
 sql('CREATE TABLE ranged (v int) WITH (keep_history); CREATE INDEX ON ranged USING brin (v)');
 sql('INSERT INTO ranged SELECT generate_series(1, 200000)');
 my $ranged = now();

@@ -98,7 +98,7 @@ verify_times(UndoHistoryMeta *history)
 			(errcode(ERRCODE_DATA_CORRUPTED),
 			 errmsg("commit times are missing from \"%s\"", "pg_history"),
 			 errdetail("The history of all tables starts anew.")));
-	history->earliest = Max(history->earliest, history->last_commit);
+	history->earliest = Max(GetCurrentTimestamp(), history->last_commit);
 	history->horizon = history->counted;
 	history->count = 0;
 }

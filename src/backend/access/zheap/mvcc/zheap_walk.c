@@ -34,7 +34,7 @@ sees_committed(const ZHeapVision *vision, FullTransactionId xid, UndoAddress add
 	if (vision->snapshot != NULL)
 		return !XidInMVCCSnapshot(XidFromFullTransactionId(xid), vision->snapshot);
 
-	/* What is not history is older than the table's (invariant 10). */
+	/* What is not history is older than the table's (invariant 11). */
 	if (vision->as_of != 0)
 		return !UndoAddressIsHistory(address) || UndoGetCommitTime(xid) <= vision->as_of;
 	if (vision->spares_history && UndoAddressIsHistory(address))
