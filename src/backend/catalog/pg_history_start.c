@@ -315,6 +315,16 @@ UpdateHistoryStart(Oid relid)
 	relation_close(rel, NoLock);
 }
 
+/* For TRUNCATE, which keeps the file if that is new. */
+void
+NoteTableEmptied(Relation rel)
+{
+	if (!rel->rd_keeps_history || !has_row(RelationGetRelid(rel)))
+		return;
+	start_at_our_commit(RelationGetRelid(rel), rel->rd_rel->relfilenode, HISTORY_START_REWRITTEN);
+	CommandCounterIncrement();
+}
+
 /* A relation's pages are copied to another file as they are, with their past. */
 void
 MoveHistoryStart(Relation rel, RelFileNumber new_number)

@@ -51,8 +51,11 @@ typedef struct TableBatch TableBatch;
 /* Do a row that a batch gives back.  For a delete, there is no new row. */
 typedef void (*TableBatchFallback) (void *arg, ItemPointer tid, TupleTableSlot *new_row);
 
-/* The transaction that committed at this time made the version, or ended it. */
-typedef void (*TableChangeCallback) (void *arg, TupleTableSlot *version,
+/*
+ * The transaction that committed at this time made the version, or else ended it.
+ * One that did both is left out.
+ */
+typedef void (*TableChangeCallback) (void *arg, TupleTableSlot *version, bool made,
 									 FullTransactionId xid, TimestampTz time);
 
 typedef struct TableAmExtension

@@ -56,6 +56,7 @@ extern bool GetHistoryStart(Oid relid, FormData_pg_history_start * start);
 extern bool RelationMustKeepHistory(Relation rel);
 extern void UpdateHistoryStart(Oid relid);
 extern void MoveHistoryStart(Relation rel, RelFileNumber new_number);
+extern void NoteTableEmptied(Relation rel);
 extern void NoteIndexBuilt(Relation table, Relation index);
 extern void NoteChildChanged(Oid parent, Oid child);
 extern void RemoveHistoryStart(Oid relid);

@@ -3,9 +3,10 @@
  * historyfuncs.c
  *	  SQL functions that help to find the time to read a table as of.
  *
- * For a row's versions, the access method only tells at which times a row with the key
- * changed.  The rows come from queries as of those times.  So privileges and row security
- * apply, and it does not matter how a row has moved.
+ * A row's first version in a period comes from a query, so that privileges apply.  The
+ * access method reports the changes of all rows, and we pick those with the key, so it
+ * does not matter how the row has moved.  Under row security, or with virtual columns,
+ * those only tell the times for more queries.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -20,6 +21,7 @@
 #include "access/table.h"
 #include "access/tableam_ext.h"
 #include "access/tablehistory.h"
+#include "access/tupconvert.h"
 #include "access/undo/history.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -30,6 +32,7 @@
 #include "utils/datum.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 #include "utils/xid8.h"
@@ -47,13 +50,17 @@ typedef struct RowChange
 {
 	TimestampTz time;
 	FullTransactionId xid;
+	bool		made;
+	Datum		version;		/* if made, unless queries are needed */
 } RowChange;
 
 typedef struct VersionSearch
 {
 	Relation	rel;
 	List	   *key;			/* RowKeyColumns */
-	List	   *changes;		/* RowChanges, perhaps repeated */
+	List	   *changes;		/* RowChanges */
+	bool		needs_queries;
+	TupleConversionMap *map;	/* from the table that is being scanned */
 	MemoryContext context;
 	SPIPlanPtr	plan;			/* takes the time, and then the key */
 	Datum	   *arguments;
@@ -158,6 +165,15 @@ prepare_query(VersionSearch *search)
 		elog(ERROR, "SPI_prepare returned %s", SPI_result_code_string(SPI_result));
 }
 
+static void
+report_several_rows(const VersionSearch *search, TimestampTz time)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_CARDINALITY_VIOLATION),
+			 errmsg("more than one row of table \"%s\" had the key at %s",
+					RelationGetRelationName(search->rel), timestamptz_to_str(time))));
+}
+
 /* The row with the key at this time, as a composite value; 0 if we may see none. */
 static Datum
 read_version(VersionSearch *search, TimestampTz time)
@@ -171,10 +187,7 @@ read_version(VersionSearch *search, TimestampTz time)
 	if (result != SPI_OK_SELECT)
 		elog(ERROR, "SPI_execute_plan returned %s", SPI_result_code_string(result));
 	if (SPI_processed > 1)
-		ereport(ERROR,
-				(errcode(ERRCODE_CARDINALITY_VIOLATION),
-				 errmsg("more than one row of table \"%s\" had the key at %s",
-						RelationGetRelationName(search->rel), timestamptz_to_str(time))));
+		report_several_rows(search, time);
 
 	if (SPI_processed == 1)
 		row = datumCopy(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull),
@@ -185,11 +198,13 @@ read_version(VersionSearch *search, TimestampTz time)
 
 /* Our TableChangeCallback. */
 static void
-note_change(void *arg, TupleTableSlot *version, FullTransactionId xid, TimestampTz time)
+note_change(void *arg, TupleTableSlot *version, bool made, FullTransactionId xid,
+			TimestampTz time)
 {
 	VersionSearch *search = arg;
 	MemoryContext context;
 	RowChange  *change;
+	HeapTuple	tuple = NULL;
 
 	foreach_ptr(RowKeyColumn, column, search->key)
 	{
@@ -201,10 +216,20 @@ note_change(void *arg, TupleTableSlot *version, FullTransactionId xid, Timestamp
 			return;
 	}
 
+	if (made && !search->needs_queries)
+	{
+		slot_getallattrs(version);
+		tuple = heap_form_tuple(version->tts_tupleDescriptor, version->tts_values, version->tts_isnull);
+		if (search->map != NULL)
+			tuple = execute_attr_map_tuple(tuple, search->map);
+	}
+
 	context = MemoryContextSwitchTo(search->context);
 	change = palloc_object(RowChange);
 	change->time = time;
 	change->xid = xid;
+	change->made = made;
+	change->version = tuple != NULL ? heap_copy_tuple_as_datum(tuple, RelationGetDescr(search->rel)) : 0;
 	search->changes = lappend(search->changes, change);
 	MemoryContextSwitchTo(context);
 }
@@ -230,6 +255,7 @@ find_changes(VersionSearch *search, const List *tables, TimestampTz since, Times
 			column->attnum = get_attnum(relid, column->name);
 
 		rel = table_open(relid, NoLock);
+		search->map = convert_tuples_by_name(RelationGetDescr(rel), RelationGetDescr(search->rel));
 		RelationGetTableAmExtension(rel)->scan_changes(rel, since, until, note_change, search);
 		table_close(rel, NoLock);
 	}
@@ -256,17 +282,25 @@ put_version(ReturnSetInfo *rsinfo, const RowChange *change, const char *operatio
 static void
 put_changes(VersionSearch *search, ReturnSetInfo *rsinfo, Datum before)
 {
-	TimestampTz last = DT_NOBEGIN;
+	int			nrows = before != 0;
+	Datum		after = 0;
 
 	foreach_ptr(RowChange, change, search->changes)
 	{
-		Datum		after;
+		int			next = foreach_current_index(change) + 1;
 
-		if (change->time == last)
+		nrows += change->made ? 1 : -1;
+		if (change->made)
+			after = change->version;
+		if (next < list_length(search->changes) &&
+			((RowChange *) list_nth(search->changes, next))->time == change->time)
 			continue;
-		last = change->time;
 
-		after = read_version(search, change->time);
+		if (search->needs_queries)
+			after = read_version(search, change->time);
+		else if (nrows > 1)
+			report_several_rows(search, change->time);
+
 		if (after != 0)
 			put_version(rsinfo, change, before != 0 ? "UPDATE" : "INSERT", after);
 		else if (before != 0)
@@ -274,6 +308,7 @@ put_changes(VersionSearch *search, ReturnSetInfo *rsinfo, Datum before)
 		if (before != 0)
 			pfree(DatumGetPointer(before));
 		before = after;
+		after = 0;
 	}
 }
 
@@ -297,6 +332,8 @@ pg_row_versions(PG_FUNCTION_ARGS)
 	search.rel = table_open(relid, AccessShareLock);
 	tables = find_all_inheritors(relid, AccessShareLock, NULL);
 	search.key = parse_key(search.rel, PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
+	search.needs_queries = check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
+		(search.rel->rd_att->constr != NULL && search.rel->rd_att->constr->has_generated_virtual);
 	InitMaterializedSRF(fcinfo, 0);
 
 	/* If no time can be read, the first query says why. */

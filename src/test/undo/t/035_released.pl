@@ -84,6 +84,9 @@ for my $directory (@releases)
 	my $rows = $node->safe_psql('postgres', $digest);
 	is($node->safe_psql('postgres', $toast_method), 'heap', "$release: the TOAST table is as it was")
 	  if $release eq '0.1.0';
+	like(($node->psql('postgres', 'ALTER TABLE plain SET (keep_history)'))[2],
+		qr/HINT: .*VACUUM FULL/, "$release: and could keep no history")
+	  if $release eq '0.1.0';
 	is($node->safe_psql('postgres', "VACUUM FULL plain; $toast_method; $digest"),
 		"zheap\n$rows", "$release: a rewrite converts it");
 	$node->stop;

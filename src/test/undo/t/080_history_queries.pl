@@ -190,6 +190,7 @@ like(as_of($loaded, 'ALTER TABLE loaded ADD PRIMARY KEY (id); EXPLAIN SELECT FRO
 # A row that has changed a key in place, and then a column that is indexed only later
 sql('CREATE TABLE late (j int, k int) WITH (keep_history); CREATE INDEX ON late (j);
 	INSERT INTO late VALUES (1, 1), (1, 1); UPDATE late SET j = 2; UPDATE late SET k = 2;
+	BEGIN; UPDATE late SET k = 9; ROLLBACK;
 	CREATE INDEX late_k ON late (k)');
 my $indexed = now();
 is( as_of(

@@ -65,6 +65,8 @@ my $toasted = now();
 sql('UPDATE t SET note = NULL; VACUUM t');
 is(as_of($toasted, 'SELECT sum(length(md5(note) || note)) FROM t @t'),
 	80 * 12832, 'a TOAST table that came later keeps history too');
+is( sql(q(SELECT operation, length((version).note) FROM pg_row_versions(NULL::t, '{"id": 1}'))),
+	"|\nUPDATE|12800\nUPDATE|", 'for the list of versions as well');
 refused('', 'VACUUM (FULL, PROCESS_MAIN off) t', qr/cannot change TOAST table/,
 	'and is not rewritten alone');
 
@@ -74,9 +76,11 @@ is($node->safe_psql('copy', "SELECT count(*) FROM t FOR SYSTEM_TIME AS OF $start
 
 for my $command (
 	'VACUUM FULL t',
-	'CREATE INDEX ON t (id); CLUSTER t USING t_id_idx',
+	'CREATE INDEX ON t (id); UPDATE t SET id = -id; SET enable_sort = off; CLUSTER t USING t_id_idx',
 	'ALTER TABLE t ALTER id TYPE bigint',
 	'TRUNCATE t; INSERT INTO t SELECT generate_series(1, 80)',
+	'BEGIN; ALTER TABLE t SET TABLESPACE pg_default; TRUNCATE t;
+	 INSERT INTO t SELECT generate_series(1, 80); COMMIT',
 	'ALTER TABLE t SET (keep_history = off); ALTER TABLE t SET (keep_history = on)',
 	'ALTER TABLE t SET ACCESS METHOD heap; ALTER TABLE t SET ACCESS METHOD zheap, SET (keep_history)')
 {
@@ -115,6 +119,8 @@ is( as_of(
 unlike(as_of($whole, 'EXPLAIN SELECT FROM p @t WHERE id = 25'), qr/p1|p21/, 'they are pruned');
 is(sql(q(SELECT operation, version FROM pg_row_versions(NULL::p, '{"id": 25}'))),
 	"|(25,25)\nDELETE|(25,25)", 'versions are found in them');
+is(sql(q(SELECT operation, version FROM pg_row_versions(NULL::p, '{"id": 24}'))),
+	"|(24,24)\nUPDATE|(24,0)", "and have the parent's columns");
 
 for my $command (
 	'ALTER TABLE p2 DETACH PARTITION p22',

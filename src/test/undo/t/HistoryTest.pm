@@ -59,7 +59,7 @@ sub refused
 sub create_history_twins
 {
 	UndoTest::create_twins($node, @_);
-	sql('CREATE INDEX IF NOT EXISTS zheap_twin_n ON zheap_twin (n); ALTER TABLE zheap_twin SET (keep_history)');
+	sql('CREATE INDEX ON zheap_twin (n); ALTER TABLE zheap_twin SET (keep_history)');
 	return;
 }
 

@@ -367,7 +367,10 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	if (!info->ii_Concurrent)
 		build.removable = zheap_removable_vision(rel, true);
 
-	/* A new summary in an old index must cover the past too.  A new index need not. */
+	/*
+	 * A new summary in an old index must cover the past too.  A new index
+	 * need not.
+	 */
 	if (!anyvisible)
 		build.removable = zheap_without_history(build.removable);
 	if (desc == NULL)

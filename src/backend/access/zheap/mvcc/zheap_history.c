@@ -77,6 +77,9 @@ zheap_read_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *remova
  * One version for each set of keys that the row has had, from the newest back to the one
  * that the vision sees, or that the change at "stop" made.  Each but the last has the
  * step that gave it its keys.  Those of aborted changes are included.
+ *
+ * Of versions with the same keys, it is the newest that has not aborted.  The older may be from
+ * before an index was built, and differ in its columns.
  */
 void
 zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vision,
@@ -86,6 +89,8 @@ zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vi
 	const char *stored = zheap_get_row(buffer, offset, &length);
 	ZHeapHistory found = {0};
 	ZHeapRowBuffer row;
+	ZHeapRowBuffer newest;
+	int			newest_length;
 	ZHeapWalk	walk;
 	ZHeapStep	step;
 
@@ -94,6 +99,7 @@ zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vi
 		return;
 
 	memcpy(row.data, stored, length);
+	memcpy(newest.data, stored, newest_length = length);
 	zheap_walk_begin(&walk, buffer, vision, offset, offset, NULL);
 	zheap_walk_add(&walk, offset, ZHeapRowGetSlot(stored));
 	while (zheap_walk_next(&walk, &step))
@@ -101,16 +107,18 @@ zheap_read_key_history(Buffer buffer, OffsetNumber offset, const ZHeapVision *vi
 		if (history->nsteps++ == 0)
 			history->newest = step.link;
 		if (step.entry.rekeys)
-			add_version(&found, row.data, length, &step);
+			add_version(&found, newest.data, newest_length, &step);
 		if (!ZHeapEntryLeavesStub(&step.entry) && stop != NULL &&
 			zheap_same_origin(step.link, *stop))
 			break;
 		length = zheap_undo_step(&step, row.data, length);
+		if (step.entry.rekeys || step.status == UNDO_XID_ABORTED || ZHeapEntryLeavesStub(&step.entry))
+			memcpy(newest.data, row.data, newest_length = length);
 	}
 	zheap_walk_end(&walk);
 
 	if (history->nsteps > 0 || !ZHeapRowIsDeleted(stored))
-		add_version(&found, row.data, length, NULL);
+		add_version(&found, newest.data, newest_length, NULL);
 	history->versions = found.versions;
 	history->newest_seen = walk.newest_seen;
 }

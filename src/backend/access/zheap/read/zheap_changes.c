@@ -97,7 +97,7 @@ report_change(const ChangeScan *scan, const ZHeapPastVersion *version, const ZHe
 	if (time > scan->until)
 		return;
 	zheap_slot_point_at(scan->slot, version->row, version->length);
-	scan->callback(scan->arg, scan->slot, UndoRecordTopXid(&xids), time);
+	scan->callback(scan->arg, scan->slot, step == &version->step, UndoRecordTopXid(&xids), time);
 	ExecClearTuple(scan->slot);
 }
 
@@ -109,9 +109,12 @@ report_history(const ChangeScan *scan, const ZHeapHistory *history)
 
 	foreach_ptr(ZHeapPastVersion, version, history->versions)
 	{
-		if (ended_by != NULL)
+		bool		shown = ended_by == NULL || !version->recent ||
+			ended_by->top_xid != version->step.top_xid;
+
+		if (shown && ended_by != NULL)
 			report_change(scan, version, ended_by);
-		if (version->recent)
+		if (shown && version->recent)
 			report_change(scan, version, &version->step);
 		ended_by = &version->step;
 	}
