@@ -16,7 +16,7 @@
 #include "verify_zheap.h"
 
 #define KNOWN_PAGE_FLAGS \
-	(ZHEAP_PAGE_HAS_SLACK | ZHEAP_PAGE_HAS_DEAD | ZHEAP_PAGE_HAS_UNUSED)
+	(ZHEAP_PAGE_HAS_SLACK | ZHEAP_PAGE_HAS_DEAD | ZHEAP_PAGE_HAS_UNUSED | ZHEAP_PAGE_TALLY)
 
 static bool
 verify_header(ZHeapCheck *check, const PageData *page)

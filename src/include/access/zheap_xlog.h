@@ -25,6 +25,13 @@
 #define XLOG_ZHEAP_LOGICAL		0x50
 #define XLOG_ZHEAP_CONFLICT		0x60
 
+/*
+ * With this bit, the table block's data is not what is said below, but the bytes
+ * that changed; see access/xlogbytes.h.
+ */
+#define XLOG_ZHEAP_BYTES		0x80
+#define XLOG_ZHEAP_OPMASK		0x70
+
 /* Block ids.  All but LOGICAL and CONFLICT have the table page. */
 #define ZHEAP_BLOCK_TABLE		0
 #define ZHEAP_BLOCK_UNDO		1	/* and the next two */
@@ -127,6 +134,9 @@ typedef struct xl_zheap_logical
 extern void zheap_desc(StringInfo buf, XLogReaderState *record);
 extern const char *zheap_identify(uint8 info);
 extern const char *zheap_entry_kind_name(ZHeapEntryKind kind);
+
+/* write/zheap_log.c */
+extern PGDLLIMPORT bool zheap_full_page_images;
 
 /* zheap_xlog.c */
 extern void zheap_redo(XLogReaderState *record);

@@ -95,7 +95,8 @@ describe_revert(StringInfo buf, XLogReaderState *record)
 	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapRevert);
 	appendStringInfo(buf, "slot: %u, link: ", xlrec.slot);
 	undo_desc_address(buf, xlrec.link.address);
-	if (XLogRecHasBlockData(record, ZHEAP_BLOCK_TABLE))
+	if (XLogRecHasBlockData(record, ZHEAP_BLOCK_TABLE) &&
+		!(XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES))
 	{
 		Size		size;
 		const char *entries = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &size);
@@ -153,7 +154,7 @@ void
 zheap_desc(StringInfo buf, XLogReaderState *record)
 {
 	const char *data = XLogRecGetData(record);
-	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	uint8		info = XLogRecGetInfo(record) & XLOG_ZHEAP_OPMASK;
 	xl_zheap_prune prune;
 
 	if (XLogRecGetDataLen(record) < fixed_size_of(info))
@@ -199,14 +200,24 @@ zheap_identify(uint8 info)
 	{
 		case XLOG_ZHEAP_CHANGE:
 			return "CHANGE";
+		case XLOG_ZHEAP_CHANGE | XLOG_ZHEAP_BYTES:
+			return "CHANGE+BYTES";
 		case XLOG_ZHEAP_REVERT:
 			return "REVERT";
+		case XLOG_ZHEAP_REVERT | XLOG_ZHEAP_BYTES:
+			return "REVERT+BYTES";
 		case XLOG_ZHEAP_PRUNE:
 			return "PRUNE";
+		case XLOG_ZHEAP_PRUNE | XLOG_ZHEAP_BYTES:
+			return "PRUNE+BYTES";
 		case XLOG_ZHEAP_CONFIRM:
 			return "CONFIRM";
+		case XLOG_ZHEAP_CONFIRM | XLOG_ZHEAP_BYTES:
+			return "CONFIRM+BYTES";
 		case XLOG_ZHEAP_VISIBLE:
 			return "VISIBLE";
+		case XLOG_ZHEAP_VISIBLE | XLOG_ZHEAP_BYTES:
+			return "VISIBLE+BYTES";
 		case XLOG_ZHEAP_LOGICAL:
 			return "LOGICAL";
 		case XLOG_ZHEAP_CONFLICT:

@@ -18,6 +18,7 @@
 #include "access/bufmask.h"
 #include "access/undo.h"
 #include "access/visibilitymap.h"
+#include "access/xlogbytes.h"
 #include "access/xlogutils.h"
 #include "access/zheap/format.h"
 #include "access/zheap_xlog.h"
@@ -32,7 +33,7 @@ typedef struct RedoPage
 	RelFileLocator locator;
 	BlockNumber block;
 	Buffer		buffer;
-	Page		page;			/* NULL unless it needs redo */
+	Page		page;			/* NULL unless the change is to be repeated */
 } RedoPage;
 
 static RedoPage
@@ -44,11 +45,27 @@ identify_page(XLogReaderState *record)
 	return target;
 }
 
+/* Lock the page.  If the record has its bytes or its image, that is all it needs. */
 static void
 read_page(XLogReaderState *record, RedoPage *target)
 {
-	if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
+	if (XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES)
+		target->buffer = XLogRedoBytes(record, ZHEAP_BLOCK_TABLE);
+	else if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
+	{
 		target->page = BufferGetPage(target->buffer);
+		/* Invariant 11 */
+		Assert(ZHeapPageGetTally(target->page) == 0);
+	}
+}
+
+/* The page after redo; NULL if it is missing or broken. */
+static Page
+resulting_page(const RedoPage *target)
+{
+	if (!BufferIsValid(target->buffer) || PageIsBroken(BufferGetPage(target->buffer)))
+		return NULL;
+	return BufferGetPage(target->buffer);
 }
 
 /* A worker can reach a table just after the commit that drops it. */
@@ -65,17 +82,18 @@ read_page_if_present(XLogReaderState *record, RedoPage *target)
 static void
 release_page(XLogReaderState *record, const RedoPage *target, int record_below)
 {
-	int			room = 0;
+	bool		changed = target->page != NULL || (XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES);
+	Page		result = changed ? resulting_page(target) : NULL;
+	int			room = result != NULL ? zheap_page_room_for_row(result) : 0;
 
 	if (target->page != NULL)
 	{
 		PageSetLSN(target->page, record->EndRecPtr);
 		MarkBufferDirty(target->buffer);
-		room = zheap_page_room_for_row(target->page);
 	}
 	if (BufferIsValid(target->buffer))
 		UnlockReleaseBuffer(target->buffer);
-	if (target->page != NULL && room < record_below)
+	if (result != NULL && room < record_below)
 		XLogRecordPageWithFreeSpace(target->locator, target->block, room);
 }
 
@@ -162,6 +180,7 @@ redo_revert(XLogReaderState *record)
 {
 	RedoPage	target = identify_page(record);
 	xl_zheap_revert xlrec;
+	Page		result;
 
 	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapRevert);
 	read_page_if_present(record, &target);
@@ -175,8 +194,9 @@ redo_revert(XLogReaderState *record)
 	}
 	if (XLogRecHasBlockRef(record, ZHEAP_BLOCK_UNDO))
 		UndoRedoMarkReverted(record, ZHEAP_BLOCK_UNDO, xlrec.undo_offset);
+	result = resulting_page(&target);
 	release_page(record, &target,
-				 target.page != NULL && ZHeapPageGetMeta(target.page)->holes > 0 ? BLCKSZ : 0);
+				 result != NULL && ZHeapPageGetMeta(result)->holes > 0 ? BLCKSZ : 0);
 }
 
 static void
@@ -239,7 +259,7 @@ redo_conflict(XLogReaderState *record)
 void
 zheap_redo(XLogReaderState *record)
 {
-	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	uint8		info = XLogRecGetInfo(record) & XLOG_ZHEAP_OPMASK;
 
 	switch (info)
 	{

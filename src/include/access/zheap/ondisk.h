@@ -176,8 +176,10 @@ typedef struct ZHeapPageMeta
 #define ZHEAP_PAGE_HAS_SLACK	0x01
 #define ZHEAP_PAGE_HAS_DEAD		0x02	/* LP_DEAD line pointers */
 #define ZHEAP_PAGE_HAS_UNUSED	0x04
-
-/* 0xF0 is kept for counting changes that were logged without an image. */
+#define ZHEAP_PAGE_TALLY		0xF0	/* not 0 if the last change was logged
+										 * as bytes; see write/zheap_log.c */
+#define ZHEAP_TALLY_SHIFT		4
+#define ZHEAP_MAX_TALLY			(ZHEAP_PAGE_TALLY >> ZHEAP_TALLY_SHIFT)
 
 #define ZHEAP_NO_SLOT			0	/* of a row that format 1 stored frozen */
 #define ZHEAP_SHARED_SLOT		1
@@ -205,6 +207,20 @@ static inline ZHeapPageMeta *
 ZHeapPageGetMeta(const PageData *page)
 {
 	return (ZHeapPageMeta *) (page + ZHEAP_META_OFFSET);
+}
+
+static inline int
+ZHeapPageGetTally(const PageData *page)
+{
+	return ZHeapPageGetMeta(page)->flags >> ZHEAP_TALLY_SHIFT;
+}
+
+static inline void
+ZHeapPageSetTally(Page page, int tally)
+{
+	ZHeapPageMeta *meta = ZHeapPageGetMeta(page);
+
+	meta->flags = (meta->flags & ~ZHEAP_PAGE_TALLY) | tally << ZHEAP_TALLY_SHIFT;
 }
 
 static inline ZHeapLink *

@@ -15,6 +15,7 @@
 #include "access/commit_ts.h"
 #include "access/heapam.h"
 #include "access/tablebatch.h"
+#include "access/xlogbytes.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
 #include "storage/lmgr.h"
@@ -42,6 +43,39 @@ zheap_stamps_all_rows(Relation rel)
 
 	return track_commit_timestamp || (options != NULL && options->exact_xmin);
 }
+
+/* zheap_log.c */
+
+/* How a page goes into a WAL record. */
+typedef enum ZHeapLogForm
+{
+	ZHEAP_LOG_CHANGE,			/* redo repeats the change */
+	ZHEAP_LOG_NEW_PAGE,			/* likewise, on an empty page */
+	ZHEAP_LOG_BYTES,
+	ZHEAP_LOG_IMAGE,
+} ZHeapLogForm;
+
+/*
+ * Every change of a table page takes these steps (invariant 10):
+ *
+ *	zheap_log_prepare
+ *	START_CRIT_SECTION
+ *		change the page, and mark it dirty
+ *		if the table needs WAL: XLogBeginInsert, register all but this page,
+ *		and zheap_log_page
+ *	END_CRIT_SECTION
+ */
+typedef struct ZHeapPageLog
+{
+	Buffer		buffer;
+	ZHeapLogForm form;
+	int			tally;			/* the page's, before the change */
+	int			spent;			/* the same, or 0 after a checkpoint */
+	XLogPageBytes bytes;
+} ZHeapPageLog;
+
+extern void zheap_log_prepare(ZHeapPageLog *log, Relation rel, Buffer buffer);
+extern XLogRecPtr zheap_log_page(ZHeapPageLog *log, uint8 info, const void *data, int size);
 
 /* zheap_place.c */
 

@@ -21,6 +21,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlogbytes.h"
 #include "access/zheap/format.h"
 #include "storage/bufmgr.h"
 #include "storage/procnumber.h"
@@ -53,7 +54,7 @@ zheap_page_is_sound(const PageData *page)
 {
 	const PageHeaderData *header = (const PageHeaderData *) page;
 
-	return zheap_page_has_layout(page) &&
+	return zheap_page_has_layout(page) && !PageIsBroken(page) &&
 		zheap_format_is_known(ZHeapPageGetMeta(page)->version) &&
 		header->pd_lower >= SizeOfPageHeaderData &&
 		header->pd_lower <= header->pd_upper &&
@@ -140,8 +141,13 @@ zheap_check_page(Buffer buffer)
 	Page		page = BufferGetPage(buffer);
 	uint8		version = ZHeapPageGetMeta(page)->version;
 
-	if (likely(zheap_page_is_sound(page)) ||
-		(PageIsNew(page) && ((PageHeader) page)->pd_lower == 0))
+	if (likely(zheap_page_is_sound(page)))
+		return;
+
+	/* A standby's reader can get here before redo has evicted the page. */
+	if (PageIsBroken(page))
+		zheap_report_corruption(buffer, _("The page does not match the write-ahead log."));
+	if (PageIsNew(page) && ((PageHeader) page)->pd_lower == 0)
 		return;
 
 	if (zheap_page_has_layout(page) && !zheap_format_is_known(version))
@@ -324,7 +330,7 @@ void
 zheap_page_take_stock(Page page)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	uint8		flags = 0;
+	uint8		flags = ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_TALLY;
 
 	while (last > 0 && !ItemIdIsUsed(PageGetItemId(page, last)))
 		last--;

@@ -21,6 +21,7 @@ OBJS = \
 	zheap_insert.o \
 	zheap_load.o \
 	zheap_lock.o \
+	zheap_log.o \
 	zheap_logical.o \
 	zheap_map.o \
 	zheap_options.o \

@@ -9,6 +9,7 @@ backend_sources += files(
   'zheap_insert.c',
   'zheap_load.c',
   'zheap_lock.c',
+  'zheap_log.c',
   'zheap_logical.c',
   'zheap_map.c',
   'zheap_options.c',

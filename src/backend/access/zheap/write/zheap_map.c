@@ -57,6 +57,7 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 	Page		page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	xl_zheap_visible xlrec;
+	ZHeapPageLog log;
 
 	Assert(BufferIsExclusiveLocked(buffer));
 	Assert(visibilitymap_pin_ok(block, map));
@@ -66,6 +67,7 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 	if (!all_rows_exist_for_all(buffer, removable, &xlrec.conflict_xid))
 		return false;
 
+	zheap_log_prepare(&log, rel, buffer);
 	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
 	START_CRIT_SECTION();
 	PageSetAllVisible(page);
@@ -73,15 +75,10 @@ zheap_mark_visible(Relation rel, Buffer buffer, Buffer map, const ZHeapVision *r
 	visibilitymap_set_locked(block, map);
 	if (RelationNeedsWAL(rel))
 	{
-		XLogRecPtr	lsn;
-
 		XLogBeginInsert();
 		XLogRegisterData(&xlrec, sizeof(xlrec));
-		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, buffer, REGBUF_STANDARD);
 		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
-		lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_VISIBLE);
-		PageSetLSN(page, lsn);
-		PageSetLSN(BufferGetPage(map), lsn);
+		PageSetLSN(BufferGetPage(map), zheap_log_page(&log, XLOG_ZHEAP_VISIBLE, NULL, 0));
 	}
 	END_CRIT_SECTION();
 	LockBuffer(map, BUFFER_LOCK_UNLOCK);
