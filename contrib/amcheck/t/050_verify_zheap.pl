@@ -106,7 +106,7 @@ my @cases = (
 	[ 'page header', sub { poke(page(12), 'S', 0xFFFF) }, qr/^\|\|invalid page in block 0/ ],
 	[ 'special space', sub { poke(page(16), 'S', $block_size) }, qr/^\|\|special space/ ],
 	[ 'format version', sub { poke(page($meta + 7), 'C', 9) }, qr/^\|\|page has format version 9/ ],
-	[ 'page flags', sub { flip(page($meta + 6), 'C', 0x80) }, qr/^\|\|page has unknown flags 0x80/ ],
+	[ 'page flags', sub { flip(page($meta + 6), 'C', 0x08) }, qr/^\|\|page has unknown flags 0x.8/ ],
 	[ 'huge holes', sub { poke(page($meta + 4), 'S', 30000) }, qr/^\|\|page bounds are inconsistent/ ],
 	[ 'wrong holes', sub { poke(page($meta + 4), 'S', 1) }, qr/^\|\|rows and 1 bytes of holes/ ],
 	[ 'page sequence', sub { poke(page($meta), 'L', 0) }, qr/^\|\|page has line pointers, but counts no change/ ],

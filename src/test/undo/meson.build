@@ -47,6 +47,10 @@ tests += {
       't/035_released.pl',
       't/036_io_statistics.pl',
       't/037_ledger.pl',
+      't/070_torn_pages.pl',
+      't/071_torn_backups.pl',
+      't/072_damaged_pages.pl',
+      't/073_page_images.pl',
     ],
   },
 }

@@ -294,17 +294,16 @@ report_if_broken(const BufferTag *tag)
 	buffer = lock_unverified(tag);
 	broken = PageIsBroken(BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
-	if (!broken)
-		return;
 
-	ereport(WARNING,
-			(errcode(ERRCODE_DATA_CORRUPTED),
-			 errmsg("invalid page in block %u of relation \"%s\"",
-					tag->blockNum, relpathperm(locator, tag->forkNum).str),
-			 errdetail("The page does not match the write-ahead log, which has no image to restore it from.")));
-
-	/* From now on it is like any other invalid page, also for zero_damaged_pages. */
+	/* Have its next reader verify it, and obey zero_damaged_pages. */
 	EvictUnpinnedBuffer(buffer, &flushed);
+
+	if (broken)
+		ereport(WARNING,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("invalid page in block %u of relation \"%s\"",
+						tag->blockNum, relpathperm(locator, tag->forkNum).str),
+				 errdetail("The page does not match the write-ahead log, which has no image to restore it from.")));
 }
 
 /* Warn of the pages that are broken although recovery is consistent. */

@@ -1,0 +1,73 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+
+# Which changes are logged as bytes, and what tools make of those.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use TornPages;
+use UndoTest;
+
+my $node = start_with_twins('main');
+my $one_row = twins('UPDATE twin SET n = n + 1 WHERE id = 1');
+
+# The table's records for the statements, with repetitions as "*".
+sub logged
+{
+	my ($sql) = @_;
+	my $start = insert_lsn($node);
+
+	$node->safe_psql('postgres', $sql);
+	return join(' ', records_since($node, $start), '') =~ s/(\S+) (?:\1 )+/$1* /gr =~ s/ $//r;
+}
+
+is(logged("CHECKPOINT; $one_row"), 'CHANGE+BYTES', 'a small change has no image');
+is(logged($one_row x 200), 'CHANGE+BYTES* image CHANGE*', 'a hot page gets one');
+is(logged("CHECKPOINT; $one_row" x 40 . $one_row x 20), 'CHANGE+BYTES*',
+	'a page that is changed now and then never does');
+is( logged(
+		'CHECKPOINT;'
+		  . twins('UPDATE twin SET n = ~n, note = md5(note) WHERE id + 0 < 140')
+		  . $one_row) =~ s/CHANGE\+BYTES\*? //r =~ s/\*//r,
+	'image CHANGE',
+	'a large change does');
+
+reconfigure($node, 'zheap_full_page_images', 'on');
+is(logged("CHECKPOINT; $one_row $one_row"), 'image CHANGE', 'the setting brings images back');
+reconfigure($node, 'zheap_full_page_images', 'off');
+
+reconfigure($node, 'full_page_writes', 'off');
+is(logged("CHECKPOINT; $one_row"), 'CHANGE', 'without full_page_writes, neither is needed');
+reconfigure($node, 'full_page_writes', 'on');
+
+$node->safe_psql('postgres', 'CHECKPOINT');
+my $start = insert_lsn($node);
+$node->safe_psql('postgres', $one_row);
+my $end = insert_lsn($node);
+my @waldump = ('pg_waldump', '--path' => $node->data_dir, '--rmgr' => 'ZHeap',
+	'--start' => $start, '--end' => $end);
+command_like(\@waldump, qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[patch 1\]/,
+	'pg_waldump describes the change');
+command_like([ @waldump, '--stats=record' ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
+
+# The check compares whole pages, and so has to wait until they are.
+$node->safe_psql('postgres', 'CHECKPOINT');
+reconfigure($node, 'wal_consistency_checking', 'ZHeap');
+my @states = states_through($node, small_changes(1));
+$node->stop('immediate');
+tear($node->data_dir, @states);
+$node->start;
+settled_twins_match($node, 'wal_consistency_checking lets torn pages be mended');
+
+my $standby = start_standby('standby', $node);
+$node->safe_psql('postgres', join '', small_changes(2));
+$node->wait_for_replay_catchup($standby);
+twins_match($standby, 'and finds the pages of a standby right');
+
+done_testing();
