@@ -130,7 +130,8 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 }
 
 static XLogRecPtr
-log_change(const ZHeapEdit *edit, const ZHeapLink *link, UndoAppend *append, Buffer map, int init_last_slot)
+log_change(const ZHeapEdit *edit, ZHeapPageLog *log, const ZHeapLink *link,
+		   UndoAppend *append, Buffer map, int init_last_slot)
 {
 	ZHeapRecord *record = zheap_edit_record(edit);
 	xl_zheap_change xlrec = {
@@ -144,10 +145,6 @@ log_change(const ZHeapEdit *edit, const ZHeapLink *link, UndoAppend *append, Buf
 
 	XLogBeginInsert();
 	XLogRegisterData(&xlrec, sizeof(xlrec));
-	XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer,
-					   init_last_slot ? REGBUF_WILL_INIT | REGBUF_STANDARD : REGBUF_STANDARD);
-	if (edit->rows_size > 0)
-		XLogRegisterBufData(ZHEAP_BLOCK_TABLE, edit->new_bytes, edit->rows_size);
 	if (!edit->has_undo)
 		XLogRegisterData(link, sizeof(ZHeapLink));
 	if (append != NULL)
@@ -156,9 +153,8 @@ log_change(const ZHeapEdit *edit, const ZHeapLink *link, UndoAppend *append, Buf
 		XLogRegisterData(record->entries, record->entries_size);
 	if (BufferIsValid(map))
 		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
-	lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CHANGE);
+	lsn = zheap_log_page(log, XLOG_ZHEAP_CHANGE, edit->new_bytes, edit->rows_size);
 
-	PageSetLSN(edit->page, lsn);
 	if (BufferIsValid(map))
 		PageSetLSN(BufferGetPage(map), lsn);
 	return lsn;
@@ -190,6 +186,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	UndoAppend	append_space;
 	UndoAppend *append = NULL;
 	XLogRecPtr	lsn = InvalidXLogRecPtr;
+	ZHeapPageLog log;
 	ZHeapChange change = {
 		.slot = edit->place.slot,
 		.xid = GetCurrentTransactionIdIfAny(),
@@ -204,6 +201,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 
 	if (edit->place.slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
 		zheap_check_page_items(edit->buffer);
+	zheap_log_prepare(&log, edit->rel, edit->buffer);
 
 	if (!edit->has_undo)
 	{
@@ -241,7 +239,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	MarkBufferDirty(edit->buffer);
 
 	if (RelationNeedsWAL(edit->rel))
-		lsn = log_change(edit, &change.link, append, map, initializes ? last_slot : 0);
+		lsn = log_change(edit, &log, &change.link, append, map, initializes ? last_slot : 0);
 	else if (append != NULL && RelationIsPermanent(edit->rel))
 		lsn = UndoLogAppend(append);
 	if (append != NULL)
@@ -259,6 +257,7 @@ void
 zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 {
 	xl_zheap_confirm xlrec = {offset, withdrawn};
+	ZHeapPageLog log;
 	int			length;
 
 	Assert(edit->locked);
@@ -266,6 +265,7 @@ zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 	if (zheap_get_row(edit->buffer, offset, &length) == NULL)
 		zheap_report_bad_row(edit->buffer, offset);
 
+	zheap_log_prepare(&log, edit->rel, edit->buffer);
 	START_CRIT_SECTION();
 	zheap_apply_confirm(edit->page, offset, withdrawn, GetCurrentTransactionIdIfAny());
 	MarkBufferDirty(edit->buffer);
@@ -273,8 +273,7 @@ zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 	{
 		XLogBeginInsert();
 		XLogRegisterData(&xlrec, SizeOfZHeapConfirm);
-		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer, REGBUF_STANDARD);
-		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CONFIRM));
+		zheap_log_page(&log, XLOG_ZHEAP_CONFIRM, NULL, 0);
 	}
 	END_CRIT_SECTION();
 }

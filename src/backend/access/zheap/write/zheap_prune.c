@@ -164,6 +164,7 @@ static void
 carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 {
 	Page		page = BufferGetPage(buffer);
+	ZHeapPageLog log;
 
 	if (plan->noffsets == 0 &&
 		plan->xlrec.prune_xid == ((PageHeader) page)->pd_prune_xid)
@@ -171,6 +172,7 @@ carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 	Assert(BufferIsExclusiveLocked(buffer));
 	zheap_check_page_items(buffer);
 
+	zheap_log_prepare(&log, rel, buffer);
 	START_CRIT_SECTION();
 	zheap_apply_prune(page, &plan->xlrec, plan->offsets);
 	MarkBufferDirty(buffer);
@@ -178,10 +180,8 @@ carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 	{
 		XLogBeginInsert();
 		XLogRegisterData(&plan->xlrec, SizeOfZHeapPrune);
-		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, buffer, REGBUF_STANDARD);
-		XLogRegisterBufData(ZHEAP_BLOCK_TABLE, plan->offsets,
-							plan->noffsets * sizeof(OffsetNumber));
-		PageSetLSN(page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_PRUNE));
+		zheap_log_page(&log, XLOG_ZHEAP_PRUNE, plan->offsets,
+					   plan->noffsets * sizeof(OffsetNumber));
 	}
 	END_CRIT_SECTION();
 }

@@ -35,20 +35,17 @@ typedef struct Reverter
 } Reverter;
 
 static void
-log_revert(Buffer buffer, Buffer undo_buffer, const xl_zheap_revert *xlrec,
+log_revert(ZHeapPageLog *log, Buffer undo_buffer, const xl_zheap_revert *xlrec,
 		   const ZHeapRecord *record)
 {
 	XLogRecPtr	lsn;
 
 	XLogBeginInsert();
 	XLogRegisterData(xlrec, SizeOfZHeapRevert);
-	XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, buffer, REGBUF_STANDARD);
-	XLogRegisterBufData(ZHEAP_BLOCK_TABLE, record->entries, record->entries_size);
 	if (BufferIsValid(undo_buffer))
 		XLogRegisterBuffer(ZHEAP_BLOCK_UNDO, undo_buffer, REGBUF_STANDARD);
-	lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_REVERT);
+	lsn = zheap_log_page(log, XLOG_ZHEAP_REVERT, record->entries, record->entries_size);
 
-	PageSetLSN(BufferGetPage(buffer), lsn);
 	if (BufferIsValid(undo_buffer))
 		PageSetLSN(BufferGetPage(undo_buffer), lsn);
 }
@@ -75,6 +72,7 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 	Page		page = BufferGetPage(reverter->buffer);
 	Buffer		undo_buffer = InvalidBuffer;
 	PGAlignedBlock result;
+	ZHeapPageLog log;
 	xl_zheap_revert xlrec = {
 		.link = slot == ZHEAP_SHARED_SLOT ? *ZHeapPageGetLink(page, slot) : record->previous,
 		.undo_offset = UndoAddressOffset(address),
@@ -93,6 +91,7 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 	if (is_of_this_file(record, reverter->buffer))
 		undo_buffer = UndoLockRecord(address);
 
+	zheap_log_prepare(&log, reverter->rel, reverter->buffer);
 	START_CRIT_SECTION();
 	memcpy(page, result.data, BLCKSZ);
 	MarkBufferDirty(reverter->buffer);
@@ -100,7 +99,7 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 		UndoMarkReverted(undo_buffer, xlrec.undo_offset);
 
 	if (RelationNeedsWAL(reverter->rel))
-		log_revert(reverter->buffer, undo_buffer, &xlrec, record);
+		log_revert(&log, undo_buffer, &xlrec, record);
 	else if (BufferIsValid(undo_buffer) && RelationIsPermanent(reverter->rel))
 		UndoLogReverted(undo_buffer, xlrec.undo_offset);
 	END_CRIT_SECTION();
