@@ -24,39 +24,82 @@
 #define XLOG_UNDO_ENTER		0x30	/* carries the ledger's new UndoSegment */
 #define XLOG_UNDO_STRIKE	0x40	/* likewise, one that may go */
 
-/*
- * An append, in a WAL record of ours or of the undo record's owner.  The parts
- * that "has" names follow in the order of their bits, then the undo record
- * without its header.  Nothing is aligned.
- *
- * The parts are left out when they repeat the WAL record's own xid, the block
- * registered as 0 and its resource manager, or the undo record's xid.
- */
-typedef struct xl_undo_append
+/* A number takes 7 bits of each byte, lowest first.  The top bit says "more". */
+#define UNDO_MAX_NUMBER_SIZE	10
+
+static inline char *
+UndoStoreNumber(char *target, uint64 value)
 {
-	uint16		offset;			/* in the undo page */
-	uint8		flags;			/* of the undo record */
-	uint8		has;
-} xl_undo_append;
+	for (; value >= 0x80; value >>= 7)
+		*target++ = (char) (value | 0x80);
+	*target++ = (char) value;
+	return target;
+}
 
-#define XLU_HAS_XIDS		0x01	/* xid and top_xid */
-#define XLU_HAS_TARGET		0x02	/* owner, locator and block */
-#define XLU_HAS_KEEP_UNTIL	0x04
+/* Returns NULL if it is malformed, or "source" was NULL. */
+static inline const char *
+UndoLoadNumber(const char *source, const char *end, uint64 *value)
+{
+	*value = 0;
+	for (int shift = 0; source != NULL && source < end && shift < 64; shift += 7)
+	{
+		*value |= (uint64) (*source & 0x7F) << shift;
+		if (!(*source++ & 0x80))
+			return source;
+	}
+	return NULL;
+}
 
-/* The same, decoded.  Without XLU_HAS_XIDS, the xids lack their epoch. */
+/* A value as its distance from a known one, with the sign in the lowest bit. */
+static inline char *
+UndoStoreNear(char *target, uint64 value, uint64 known)
+{
+	uint64		distance = value - known;
+
+	return UndoStoreNumber(target, distance >> 63 ? ~(distance << 1) : distance << 1);
+}
+
+static inline const char *
+UndoLoadNear(const char *source, const char *end, uint64 *value, uint64 known)
+{
+	uint64		number;
+
+	source = UndoLoadNumber(source, end, &number);
+	*value = known + (number & 1 ? ~(number >> 1) : number >> 1);
+	return source;
+}
+
+/*
+ * An append, in a WAL record of ours or of the undo record's owner, is a byte of
+ * these bits, the address in units of MAXIMUM_ALIGNOF as a number, and the parts
+ * that the bits name.  The rest of the undo record follows, in whatever form its
+ * owner likes.  Each part is left out if it is as the comment says.
+ *
+ * The undo page is among the record's blocks only if it starts afresh or has an
+ * image.  So tools must copy undo's files whole.
+ */
+#define XLU_HAS_FLAGS		0x01	/* 0 */
+#define XLU_HAS_XID			0x02	/* the WAL record's */
+#define XLU_HAS_TOP_XID		0x04	/* the xid; else a number, how far below */
+#define XLU_HAS_TARGET		0x08	/* owner, locator and block: the WAL
+									 * record's resource manager and block 0 */
+#define XLU_HAS_KEEP_UNTIL	0x10	/* the xid; else near it */
+
+#define UNDO_MAX_APPEND_SIZE	(1 + sizeof(UndoRecordHeader) + 3 * UNDO_MAX_NUMBER_SIZE)
+
+/* The same, decoded. */
 typedef struct ParsedUndoAppend
 {
 	UndoAddress address;
-	UndoRecordHeader header;
+	UndoRecordHeader header;	/* but for its size */
 	FullTransactionId keep_until;
-	uint8		has;
-	const char *body;
 } ParsedUndoAppend;
 
 /* rmgrdesc/undodesc.c */
-extern bool ParseUndoAppend(XLogReaderState *xlog, uint8 block_id,
-							const char *data, Size size,
-							ParsedUndoAppend *parsed);
+extern const char *UndoLoadField(const char *source, const char *end, void *field, int size);
+extern const char *ParseUndoAppend(XLogReaderState *xlog, FullTransactionId xid,
+								   const char *data, const char *end,
+								   ParsedUndoAppend *parsed);
 extern void undo_desc_address(StringInfo buf, UndoAddress address);
 extern void undo_desc(StringInfo buf, XLogReaderState *record);
 extern const char *undo_identify(uint8 info);

@@ -38,21 +38,39 @@
 #define ZHEAP_BLOCK_MAP			4	/* the visibility map */
 
 /*
- * Rows were inserted, updated, deleted or locked.  An undo append follows, or
- * else bare entries.  The table block's data is the new bytes that the entries
- * call for, each piece after its 16-bit size.
+ * Rows were inserted, updated, deleted or locked.  The parts that the flags name
+ * follow in the order of their bits, and then the entries.  The table block's data
+ * is the new bytes that the entries call for, each piece after its 16-bit size.
  */
 typedef struct xl_zheap_change
 {
 	uint8		flags;
 	uint8		slot;
-	uint8		init_last_slot; /* if not 0, the page starts afresh */
 } xl_zheap_change;
 
-#define XLZ_CHANGE_HAS_UNDO		0x01
-#define XLZ_CHANGE_LINK_ONLY	0x02	/* the rows already are as described */
-#define XLZ_CHANGE_HAS_LINK		0x04	/* the slot's new one precedes the
-										 * entries */
+#define XLZ_CHANGE_LINK_ONLY	0x01	/* the rows already are as described */
+#define XLZ_CHANGE_NEW_PAGE		0x02	/* a byte: its last slot */
+#define XLZ_CHANGE_HAS_LINK		0x04	/* the slot's new one */
+#define XLZ_CHANGE_HAS_UNDO		0x08	/* an append; then the fields of its
+										 * ZHeapRecord, as numbers: */
+#define XLZ_CHANGE_HAS_PREVIOUS 0x10	/* near the record's xid and address;
+										 * else zeroes.  Then always sequence
+										 * and position. */
+#define XLZ_CHANGE_HAS_CID		0x20	/* else the first */
+#define XLZ_CHANGE_HAS_DEPTH	0x40	/* else 1 */
+#define XLZ_CHANGE_HAS_TAIL		0x80	/* entries_size; else they end the
+										 * record */
+
+/* The same, decoded.  What the flags do not name is zero. */
+typedef struct ParsedZHeapChange
+{
+	xl_zheap_change xlrec;
+	uint8		init_last_slot;
+	ZHeapLink	link;
+	const char *entries;
+	int			entries_size;
+	ParsedUndoAppend append;
+} ParsedZHeapChange;
 
 /*
  * An undo record was taken back.  Its entries are the table block's data.
@@ -131,6 +149,8 @@ typedef struct xl_zheap_logical
 #define ZHEAP_LOGICAL_SKIP	offsetof(HeapTupleHeaderData, t_infomask2)
 
 /* rmgrdesc/zheapdesc.c */
+extern bool ParseZHeapChange(XLogReaderState *record, FullTransactionId xid,
+							 ParsedZHeapChange *parsed, UndoRecordBuffer *undo);
 extern void zheap_desc(StringInfo buf, XLogReaderState *record);
 extern const char *zheap_identify(uint8 info);
 extern const char *zheap_entry_kind_name(ZHeapEntryKind kind);

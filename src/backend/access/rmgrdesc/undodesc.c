@@ -14,69 +14,61 @@
 
 #include "access/undo_xlog.h"
 
-/* Returns NULL past the end. */
-static const char *
-take(const char *data, const char *end, void *field, int size)
+/* Returns NULL past the end, or if "source" was NULL. */
+const char *
+UndoLoadField(const char *source, const char *end, void *field, int size)
 {
-	if (data == NULL || end - data < size)
+	if (source == NULL || end - source < size)
 		return NULL;
-	memcpy(field, data, size);
-	return data + size;
+	memcpy(field, source, size);
+	return source + size;
 }
 
-/* Decode what UndoRegisterAppend() wrote.  Returns false if it is malformed. */
-bool
-ParseUndoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
-				Size size, ParsedUndoAppend *parsed)
+/*
+ * Decode what UndoRegisterAppend() wrote.  "xid" is the WAL record's, with its epoch
+ * if that matters.  Returns what follows, or NULL if it is malformed.
+ */
+const char *
+ParseUndoAppend(XLogReaderState *xlog, FullTransactionId xid, const char *data,
+				const char *end, ParsedUndoAppend *parsed)
 {
-	const char *end = data + size;
 	UndoRecordHeader *header = &parsed->header;
-	xl_undo_append xlrec;
-	RelFileLocator locator;
-	BlockNumber block;
+	uint8		has = 0;
+	uint64		number;
 
-	data = take(data, end, &xlrec, sizeof(xlrec));
-	if (data == NULL ||
-		!XLogRecGetBlockTagExtended(xlog, block_id, &locator, NULL, &block, NULL))
-		return false;
-	parsed->address = UndoSegmentStart(UndoLocatorSegment(locator)) +
-		block * BLCKSZ + xlrec.offset;
-	parsed->has = xlrec.has;
-	header->flags = xlrec.flags;
+	*header = (UndoRecordHeader)
+	{
+		.xid = xid,.owner = XLogRecGetRmid(xlog)
+	};
+	data = UndoLoadField(data, end, &has, sizeof(has));
+	data = UndoLoadNumber(data, end, &number);
+	parsed->address = number * MAXIMUM_ALIGNOF;
 
-	if (xlrec.has & XLU_HAS_XIDS)
+	if (has & XLU_HAS_FLAGS)
+		data = UndoLoadField(data, end, &header->flags, sizeof(header->flags));
+	if (has & XLU_HAS_XID)
+		data = UndoLoadField(data, end, &header->xid, sizeof(header->xid));
+
+	header->top_xid = XidFromFullTransactionId(header->xid);
+	if (has & XLU_HAS_TOP_XID)
 	{
-		data = take(data, end, &header->xid, sizeof(header->xid));
-		data = take(data, end, &header->top_xid, sizeof(header->top_xid));
-	}
-	else
-	{
-		header->top_xid = XLogRecGetXid(xlog);
-		header->xid = FullTransactionIdFromEpochAndXid(0, header->top_xid);
+		data = UndoLoadNumber(data, end, &number);
+		header->top_xid -= (TransactionId) number;
 	}
 
-	if (xlrec.has & XLU_HAS_TARGET)
+	if (has & XLU_HAS_TARGET)
 	{
-		data = take(data, end, &header->owner, sizeof(header->owner));
-		data = take(data, end, &header->locator, sizeof(header->locator));
-		data = take(data, end, &header->block, sizeof(header->block));
+		data = UndoLoadField(data, end, &header->owner, sizeof(header->owner));
+		data = UndoLoadField(data, end, &header->locator, sizeof(header->locator));
+		data = UndoLoadField(data, end, &header->block, sizeof(header->block));
 	}
-	else
-	{
-		header->owner = XLogRecGetRmid(xlog);
-		if (!XLogRecGetBlockTagExtended(xlog, 0, &header->locator, NULL, &header->block, NULL))
-			return false;
-	}
+	else if (!XLogRecGetBlockTagExtended(xlog, 0, &header->locator, NULL, &header->block, NULL))
+		return NULL;
 
 	parsed->keep_until = header->xid;
-	if (xlrec.has & XLU_HAS_KEEP_UNTIL)
-		data = take(data, end, &parsed->keep_until, sizeof(parsed->keep_until));
-
-	if (data == NULL || sizeof(UndoRecordHeader) + (end - data) > UNDO_MAX_RECORD_SIZE)
-		return false;
-	parsed->body = data;
-	header->size = sizeof(UndoRecordHeader) + (end - data);
-	return true;
+	if (has & XLU_HAS_KEEP_UNTIL)
+		data = UndoLoadNear(data, end, &parsed->keep_until.value, header->xid.value);
+	return data;
 }
 
 /* As the file's name and the offset in it. */
@@ -96,15 +88,18 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 {
 	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
 	uint32		size = XLogRecGetDataLen(record);
+	const char *end = XLogRecGetData(record) + size;
+	const char *body;
 	ParsedUndoAppend parsed;
 
 	if (info == XLOG_UNDO_APPEND &&
-		ParseUndoAppend(record, 0, XLogRecGetData(record), size, &parsed))
+		(body = ParseUndoAppend(record, InvalidFullTransactionId, XLogRecGetData(record), end,
+								&parsed)) != NULL)
 	{
 		appendStringInfoString(buf, "undo: ");
 		undo_desc_address(buf, parsed.address);
 		appendStringInfo(buf, ", size: %u, target: %s, block: %u",
-						 parsed.header.size,
+						 (uint32) (sizeof(UndoRecordHeader) + (end - body)),
 						 relpathperm(parsed.header.locator, MAIN_FORKNUM).str,
 						 parsed.header.block);
 	}

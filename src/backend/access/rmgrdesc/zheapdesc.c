@@ -14,6 +14,79 @@
 
 #include "access/zheap_xlog.h"
 
+/* Rebuild the undo record from what follows its append.  Returns false if that is malformed. */
+static bool
+unpack_record(ParsedZHeapChange *parsed, const char *data, const char *end, ZHeapRecord *record)
+{
+	uint8		flags = parsed->xlrec.flags;
+	uint64		sequence;
+	uint64		position;
+	uint64		cid = FirstCommandId;
+	uint64		depth = 1;
+	uint64		entries_size = 0;
+
+	record->undo = parsed->append.header;
+	memset(&record->previous, 0, sizeof(ZHeapLink));
+	if (flags & XLZ_CHANGE_HAS_PREVIOUS)
+	{
+		data = UndoLoadNear(data, end, &record->previous.xid.value, record->undo.xid.value);
+		data = UndoLoadNear(data, end, &record->previous.address, parsed->append.address);
+	}
+	data = UndoLoadNumber(data, end, &sequence);
+	data = UndoLoadNumber(data, end, &position);
+	if (flags & XLZ_CHANGE_HAS_CID)
+		data = UndoLoadNumber(data, end, &cid);
+	if (flags & XLZ_CHANGE_HAS_DEPTH)
+		data = UndoLoadNumber(data, end, &depth);
+	if (flags & XLZ_CHANGE_HAS_TAIL)
+		data = UndoLoadNumber(data, end, &entries_size);
+	if (data == NULL || entries_size > end - data ||
+		SizeOfZHeapRecord + (end - data) > UNDO_MAX_RECORD_SIZE)
+		return false;
+
+	record->undo.size = SizeOfZHeapRecord + (end - data);
+	record->sequence = sequence;
+	record->position = position;
+	record->cid = cid;
+	record->depth = depth;
+	record->entries_size = flags & XLZ_CHANGE_HAS_TAIL ? entries_size : end - data;
+	memcpy(record->entries, data, end - data);
+
+	parsed->link.xid.value = Max(record->undo.xid.value, record->previous.xid.value);
+	parsed->link.address = parsed->append.address;
+	parsed->entries = record->entries;
+	parsed->entries_size = record->entries_size;
+	return true;
+}
+
+/*
+ * Decode what zheap_log_edit() wrote, and put any undo record in "undo".  "xid" is as
+ * for ParseUndoAppend().  Returns false if it is malformed.
+ */
+bool
+ParseZHeapChange(XLogReaderState *record, FullTransactionId xid, ParsedZHeapChange *parsed,
+				 UndoRecordBuffer *undo)
+{
+	const char *data = XLogRecGetData(record);
+	const char *end = data + XLogRecGetDataLen(record);
+
+	memset(parsed, 0, sizeof(*parsed));
+	data = UndoLoadField(data, end, &parsed->xlrec, sizeof(xl_zheap_change));
+	if (parsed->xlrec.flags & XLZ_CHANGE_NEW_PAGE)
+		data = UndoLoadField(data, end, &parsed->init_last_slot, sizeof(uint8));
+	if (parsed->xlrec.flags & XLZ_CHANGE_HAS_LINK)
+		data = UndoLoadField(data, end, &parsed->link, sizeof(ZHeapLink));
+	if (parsed->xlrec.flags & XLZ_CHANGE_HAS_UNDO)
+		return unpack_record(parsed, ParseUndoAppend(record, xid, data, end, &parsed->append),
+							 end, (ZHeapRecord *) undo->data);
+	if (data == NULL)
+		return false;
+
+	parsed->entries = data;
+	parsed->entries_size = end - data;
+	return true;
+}
+
 const char *
 zheap_entry_kind_name(ZHeapEntryKind kind)
 {
@@ -50,41 +123,28 @@ describe_entries(StringInfo buf, const char *next, const char *end)
 static void
 describe_change(StringInfo buf, XLogReaderState *record)
 {
-	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
-	const char *data = (const char *) (xlrec + 1);
-	const char *end = XLogRecGetData(record) + XLogRecGetDataLen(record);
+	ParsedZHeapChange parsed;
+	UndoRecordBuffer undo;
 
-	appendStringInfo(buf, "slot: %u", xlrec->slot);
-	if (xlrec->init_last_slot != 0)
+	if (!ParseZHeapChange(record, InvalidFullTransactionId, &parsed, &undo))
+	{
+		appendStringInfoString(buf, "(malformed)");
+		return;
+	}
+
+	appendStringInfo(buf, "slot: %u", parsed.xlrec.slot);
+	if (parsed.xlrec.flags & XLZ_CHANGE_NEW_PAGE)
 		appendStringInfoString(buf, ", new page");
-	if (xlrec->flags & XLZ_CHANGE_LINK_ONLY)
+	if (parsed.xlrec.flags & XLZ_CHANGE_LINK_ONLY)
 		appendStringInfoString(buf, ", history");
-
-	if (xlrec->flags & XLZ_CHANGE_HAS_LINK)
-	{
+	if (parsed.xlrec.flags & XLZ_CHANGE_HAS_LINK)
 		appendStringInfoString(buf, ", frozen");
-		data += Min(sizeof(ZHeapLink), end - data);
-	}
-
-	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
+	if (parsed.xlrec.flags & XLZ_CHANGE_HAS_UNDO)
 	{
-		ParsedUndoAppend parsed;
-		const char *size_at;
-
-		if (!ParseUndoAppend(record, ZHEAP_BLOCK_UNDO, data, end - data, &parsed) ||
-			parsed.header.size < SizeOfZHeapRecord)
-		{
-			appendStringInfoString(buf, ", undo: (malformed)");
-			return;
-		}
 		appendStringInfoString(buf, ", undo: ");
-		undo_desc_address(buf, parsed.address);
-
-		size_at = parsed.body + offsetof(ZHeapRecord, entries_size) - sizeof(UndoRecordHeader);
-		data = size_at + sizeof(uint16);
-		end = data + Min(zheap_load16(size_at), end - data);
+		undo_desc_address(buf, parsed.append.address);
 	}
-	describe_entries(buf, data, end);
+	describe_entries(buf, parsed.entries, parsed.entries + parsed.entries_size);
 }
 
 static void

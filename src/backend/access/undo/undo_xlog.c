@@ -22,10 +22,20 @@
 static void
 redo_append(XLogReaderState *record)
 {
-	UndoRecordHeader *undo = palloc(UNDO_MAX_RECORD_SIZE);
+	const char *end = XLogRecGetData(record) + XLogRecGetDataLen(record);
+	ParsedUndoAppend parsed;
+	const char *body = ParseUndoAppend(record, XLogRecGetFullXid(record),
+									   XLogRecGetData(record), end, &parsed);
+	UndoRecordHeader *undo;
 
-	UndoRedoAppend(record, 0, XLogRecGetData(record), XLogRecGetDataLen(record),
-				   undo);
+	if (body == NULL || sizeof(UndoRecordHeader) + (end - body) > UNDO_MAX_RECORD_SIZE)
+		elog(PANIC, "malformed undo append");
+	parsed.header.size = sizeof(UndoRecordHeader) + (end - body);
+
+	undo = palloc(parsed.header.size);
+	*undo = parsed.header;
+	memcpy(undo + 1, body, end - body);
+	UndoRedoAppend(record, 0, &parsed, undo);
 	pfree(undo);
 }
 

@@ -124,48 +124,38 @@ redo_map(XLogReaderState *record, const RedoPage *target, bool set)
 static void
 redo_change(XLogReaderState *record)
 {
-	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
 	bool		clears_map = XLogRecHasBlockRef(record, ZHEAP_BLOCK_MAP);
 	RedoPage	target = identify_page(record);
 	Size		rows_size = 0;
-	UndoRecordBuffer space;
-	ZHeapChange change = {
-		.slot = xlrec->slot,
-		.xid = XLogRecGetXid(record),
-		.entries = (const char *) (xlrec + 1),
-		.entries_size = XLogRecGetDataLen(record) - sizeof(xl_zheap_change)
-	};
+	ParsedZHeapChange parsed;
+	UndoRecordBuffer undo;
 
-	if (xlrec->init_last_slot != 0)
+	if (!ParseZHeapChange(record, XLogRecGetFullXid(record), &parsed, &undo))
+		elog(PANIC, "zheap_redo: malformed change");
+
+	if (parsed.xlrec.flags & XLZ_CHANGE_NEW_PAGE)
 	{
 		target.buffer = XLogInitBufferForRedo(record, ZHEAP_BLOCK_TABLE);
 		target.page = BufferGetPage(target.buffer);
-		zheap_page_init(target.page, xlrec->init_last_slot);
+		zheap_page_init(target.page, parsed.init_last_slot);
 	}
 	else
 		read_page(record, &target);
 
-	if (xlrec->flags & XLZ_CHANGE_HAS_LINK)
-	{
-		memcpy(&change.link, change.entries, sizeof(ZHeapLink));
-		change.entries += sizeof(ZHeapLink);
-		change.entries_size -= sizeof(ZHeapLink);
-	}
-	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
-	{
-		ZHeapRecord *undo = (ZHeapRecord *) space.data;
-
-		change.link.address = UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, change.entries,
-											 change.entries_size, &undo->undo);
-		change.link.xid = FullTransactionIdNewer(undo->undo.xid, undo->previous.xid);
-		change.entries = undo->entries;
-		change.entries_size = xlrec->flags & XLZ_CHANGE_LINK_ONLY ? 0 : undo->entries_size;
-	}
-
+	if (parsed.xlrec.flags & XLZ_CHANGE_HAS_UNDO)
+		UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, &parsed.append, &undo.header);
 	if (clears_map)
 		redo_map(record, &target, false);
 	if (target.page != NULL)
 	{
+		ZHeapChange change = {
+			.slot = parsed.xlrec.slot,
+			.link = parsed.link,
+			.xid = XLogRecGetXid(record),
+			.entries = parsed.entries,
+			.entries_size = parsed.xlrec.flags & XLZ_CHANGE_LINK_ONLY ? 0 : parsed.entries_size
+		};
+
 		change.rows = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &rows_size);
 		change.rows_size = rows_size;
 		zheap_apply_change(target.page, &change);

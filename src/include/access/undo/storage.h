@@ -79,7 +79,7 @@ extern bool UndoLedgerHasStruck(UndoSegment segment);
 extern UndoSegment *UndoListExpectedSegments(int *count);
 extern void UndoLedgerStartRedo(void);
 extern void UndoLedgerEndRedo(void);
-extern bool UndoRedoIsNeedless(XLogReaderState *record, uint8 block_id);
+extern bool UndoRedoIsNeedless(XLogReaderState *record, UndoSegment segment);
 
 /* undo_horizons.c */
 extern void UndoHorizonsInit(UndoHorizons *horizons, FullTransactionId xid);
@@ -132,7 +132,7 @@ typedef struct UndoAppend
 	Buffer		buffer;
 	Buffer		next_buffer;	/* for the rest of an oversize record */
 	Buffer		previous_buffer;	/* if the record starts a further page */
-	xl_undo_append xlrec;
+	char		logged[UNDO_MAX_APPEND_SIZE];
 } UndoAppend;
 
 extern UndoKind UndoKindOfRelation(Relation rel);
@@ -144,9 +144,8 @@ extern void UndoRegisterAppend(UndoAppend *append, uint8 block_id,
 							   bool target_registered);
 extern XLogRecPtr UndoLogAppend(UndoAppend *append);
 extern void UndoFinishAppend(UndoAppend *append, XLogRecPtr lsn);
-extern UndoAddress UndoRedoAppend(XLogReaderState *xlog, uint8 block_id,
-								  const char *data, Size size,
-								  UndoRecordHeader *record);
+extern void UndoRedoAppend(XLogReaderState *xlog, uint8 block_id,
+						   const ParsedUndoAppend *parsed, const UndoRecordHeader *record);
 
 extern Buffer UndoLockRecord(UndoAddress address);
 extern void UndoMarkReverted(Buffer buffer, uint32 offset);

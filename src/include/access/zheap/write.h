@@ -164,6 +164,11 @@ extern void zheap_edit_commit(ZHeapEdit *edit);
 extern void zheap_log_conflict(Relation rel, FullTransactionId newest_seen);
 extern void zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
 
+/* zheap_pack.c */
+extern XLogRecPtr zheap_log_edit(const ZHeapEdit *edit, ZHeapPageLog *log,
+								 const ZHeapLink *link, UndoAppend *append, Buffer map,
+								 uint8 init_last_slot);
+
 /* zheap_entry.c */
 
 extern void zheap_edit_begin(ZHeapEdit *edit, CommandId cid, int reserve);

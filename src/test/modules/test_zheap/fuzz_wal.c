@@ -54,7 +54,7 @@ try_describing(void *arg)
 	require(strstr(describe(reader), "malformed") == NULL, "a sound record was refused");
 
 	if (random_below(4) == 0)
-		record->header.xl_info = random_below(8) << 4;
+		record->header.xl_info = random_below(16) << 4;
 	record->main_data = damaged_copy(record->main_data, &record->main_data_len);
 	for (int i = 0; i <= record->max_block_id; i++)
 	{

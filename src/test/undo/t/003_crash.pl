@@ -80,7 +80,8 @@ for my $outcome (qw(COMMIT ROLLBACK))
 	settled_twins_match($node, "$outcome PREPARED");
 }
 
-# Tear every page that was written since the checkpoint.
+# Garble every page that was written since the checkpoint.  That takes images.
+reconfigure($node, 'zheap_full_page_images', 'on');
 $node->safe_psql('postgres', 'CHECKPOINT');
 my $redo_from = $node->safe_psql('postgres',
 	'SELECT redo_lsn FROM pg_control_checkpoint()');

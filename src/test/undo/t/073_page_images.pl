@@ -31,12 +31,13 @@ is(logged("CHECKPOINT; $one_row"), 'CHANGE+BYTES', 'a small change has no image'
 is(logged($one_row x 200), 'CHANGE+BYTES* image CHANGE*', 'a hot page gets one');
 is(logged("CHECKPOINT; $one_row" x 40 . $one_row x 20), 'CHANGE+BYTES*',
 	'a page that is changed now and then never does');
-is( logged(
+like(
+	logged(
 		'CHECKPOINT;'
-		  . twins('UPDATE twin SET n = ~n, note = md5(note) WHERE id + 0 < 140')
-		  . $one_row) =~ s/CHANGE\+BYTES\*? //r =~ s/\*//r,
-	'image CHANGE',
-	'a large change does');
+		  . twins('UPDATE twin SET note = md5(note) WHERE id + 0 < 125')
+		  . $one_row),
+	qr/^(CHANGE\+BYTES\*? )?image CHANGE\*?$/,
+	'so does a large change');
 
 reconfigure($node, 'zheap_full_page_images', 'on');
 is(logged("CHECKPOINT; $one_row $one_row"), 'image CHANGE', 'the setting brings images back');
@@ -55,6 +56,19 @@ my @waldump = ('pg_waldump', '--path' => $node->data_dir, '--rmgr' => 'ZHeap',
 command_like(\@waldump, qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[patch 1\]/,
 	'pg_waldump describes the change');
 command_like([ @waldump, '--stats=record' ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
+
+# Once the page has had its image, the same change takes no more than on heap.
+$node->safe_psql('postgres', $one_row x 200);
+$start = insert_lsn($node);
+$node->safe_psql('postgres', $one_row x 9);
+$end = insert_lsn($node);
+my ($heap, $zheap) = split /\n/, $node->safe_psql(
+	'postgres', qq(
+SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY (record_length + 7) / 8 * 8)
+FROM pg_get_wal_records_info('$start', '$end')
+WHERE record_type IN ('HOT_UPDATE', 'CHANGE') GROUP BY resource_manager ORDER BY resource_manager));
+note "a one-row UPDATE logs $heap bytes on heap, and $zheap on zheap";
+cmp_ok($zheap, '<=', $heap, 'a one-row UPDATE logs no more than on heap');
 
 # The check compares whole pages, and so has to wait until they are.
 $node->safe_psql('postgres', 'CHECKPOINT');

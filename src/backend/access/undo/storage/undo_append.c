@@ -200,53 +200,73 @@ UndoWriteAppend(UndoAppend *append)
 	return last_page + ((PageHeader) page)->pd_lower;
 }
 
+static char *
+store_field(char *target, const void *field, Size size)
+{
+	memcpy(target, field, size);
+	return target + size;
+}
+
+/* Fill in append->logged, as access/undo_xlog.h describes it.  Returns the size. */
+static int
+pack_append(UndoAppend *append, bool target_registered)
+{
+	const UndoRecordHeader *record = append->record;
+	TransactionId xid = XidFromFullTransactionId(record->xid);
+	char	   *out = UndoStoreNumber(append->logged + 1, append->address / MAXIMUM_ALIGNOF);
+	uint8		has = 0;
+
+	if (record->flags != 0)
+	{
+		has |= XLU_HAS_FLAGS;
+		out = store_field(out, &record->flags, sizeof(record->flags));
+	}
+	if (!FullTransactionIdEquals(record->xid, GetCurrentFullTransactionIdIfAny()))
+	{
+		has |= XLU_HAS_XID;
+		out = store_field(out, &record->xid, sizeof(record->xid));
+	}
+	if (record->top_xid != xid)
+	{
+		has |= XLU_HAS_TOP_XID;
+		out = UndoStoreNumber(out, (TransactionId) (xid - record->top_xid));
+	}
+	if (!target_registered)
+	{
+		has |= XLU_HAS_TARGET;
+		out = store_field(out, &record->owner, sizeof(record->owner));
+		out = store_field(out, &record->locator, sizeof(record->locator));
+		out = store_field(out, &record->block, sizeof(record->block));
+	}
+	if (!FullTransactionIdEquals(append->keep_until, record->xid))
+	{
+		has |= XLU_HAS_KEEP_UNTIL;
+		out = UndoStoreNear(out, append->keep_until.value, record->xid.value);
+	}
+	append->logged[0] = (char) has;
+	return out - append->logged;
+}
+
 /*
- * Add the append to the WAL record that is being built, as the last of its
- * main data and with three block ids.  target_registered says that block 0 is the
- * page that the undo record names, and that the WAL record is its owner's.
+ * Add the append to the WAL record that is being built, with three block ids.  The
+ * caller adds what follows the undo record's header.  target_registered says that
+ * block 0 is the page that the undo record names, and that the WAL record is its
+ * owner's.
  */
 void
 UndoRegisterAppend(UndoAppend *append, uint8 block_id, bool target_registered)
 {
-	const UndoRecordHeader *record = append->record;
-	xl_undo_append *xlrec = &append->xlrec;
-	TransactionId xid = XidFromFullTransactionId(record->xid);
-
 	Assert(CritSectionCount > 0);
 	Assert(UndoAddressKind(append->address) == UNDO_PERMANENT);
 
-	XLogRegisterBuffer(block_id, append->buffer,
-					   starts_page(append->address) ? REGBUF_WILL_INIT | REGBUF_STANDARD :
-					   REGBUF_STANDARD);
+	XLogRegisterBuffer(block_id, append->buffer, REGBUF_STANDARD |
+					   (starts_page(append->address) ? REGBUF_WILL_INIT : REGBUF_IMAGE_ONLY));
 	if (BufferIsValid(append->next_buffer))
 		XLogRegisterBuffer(block_id + 1, append->next_buffer,
 						   REGBUF_WILL_INIT | REGBUF_STANDARD);
 	if (BufferIsValid(append->previous_buffer))
 		XLogRegisterBuffer(block_id + 2, append->previous_buffer, REGBUF_STANDARD);
-
-	xlrec->offset = UndoAddressOffset(append->address);
-	xlrec->flags = record->flags;
-	xlrec->has = 0;
-	XLogRegisterData(xlrec, sizeof(xl_undo_append));
-
-	if (xid != record->top_xid || xid != GetCurrentTransactionIdIfAny())
-	{
-		xlrec->has |= XLU_HAS_XIDS;
-		XLogRegisterData(&record->xid,
-						 sizeof(FullTransactionId) + sizeof(TransactionId));
-	}
-	if (!target_registered)
-	{
-		xlrec->has |= XLU_HAS_TARGET;
-		XLogRegisterData(&record->owner,
-						 sizeof(UndoRecordHeader) - offsetof(UndoRecordHeader, owner));
-	}
-	if (!FullTransactionIdEquals(append->keep_until, record->xid))
-	{
-		xlrec->has |= XLU_HAS_KEEP_UNTIL;
-		XLogRegisterData(&append->keep_until, sizeof(FullTransactionId));
-	}
-	XLogRegisterData(record + 1, record->size - sizeof(UndoRecordHeader));
+	XLogRegisterData(append->logged, pack_append(append, target_registered));
 }
 
 /*
@@ -258,6 +278,7 @@ UndoLogAppend(UndoAppend *append)
 {
 	XLogBeginInsert();
 	UndoRegisterAppend(append, 0, false);
+	XLogRegisterData(append->record + 1, append->record->size - sizeof(UndoRecordHeader));
 	return XLogInsert(RM_UNDO_ID, XLOG_UNDO_APPEND);
 }
 
@@ -282,23 +303,39 @@ UndoFinishAppend(UndoAppend *append, XLogRecPtr lsn)
 	release_written(append->previous_buffer, lsn);
 }
 
+/* As XLogReadBufferForRedo(), for a page that is not among the record's blocks. */
+static XLogRedoAction
+read_unnamed_page(XLogReaderState *xlog, UndoAddress address, Buffer *buffer)
+{
+	*buffer = XLogReadBufferExtended(UndoSegmentLocator(UndoAddressSegment(address)),
+									 MAIN_FORKNUM, UndoAddressBlock(address),
+									 RBM_NORMAL_NO_LOG, InvalidBuffer);
+	if (!BufferIsValid(*buffer))
+		return BLK_NOTFOUND;
+	LockBuffer(*buffer, BUFFER_LOCK_EXCLUSIVE);
+	return xlog->EndRecPtr <= PageGetLSN(BufferGetPage(*buffer)) ? BLK_DONE : BLK_NEEDS_REDO;
+}
+
 /*
  * Get an undo page for redo; invalid if there is nothing to do.  A page may be
  * missing, since the segment can have been discarded further on in the WAL.
  */
 static Buffer
-read_for_redo(XLogReaderState *xlog, uint8 block_id, bool initialize)
+read_for_redo(XLogReaderState *xlog, uint8 block_id, UndoAddress address, bool initialize)
 {
 	Buffer		buffer;
+	XLogRedoAction action;
 
-	if (UndoRedoIsNeedless(xlog, block_id))
+	if (UndoRedoIsNeedless(xlog, UndoAddressSegment(address)))
 		return InvalidBuffer;
 	if (initialize)
 		return XLogInitBufferForRedo(xlog, block_id);
 
-	if (XLogReadBufferForRedoExtended(xlog, block_id, RBM_NORMAL_NO_LOG, false,
-									  &buffer) == BLK_NEEDS_REDO &&
-		!PageIsNew(BufferGetPage(buffer)))
+	if (XLogRecHasBlockRef(xlog, block_id))
+		action = XLogReadBufferForRedoExtended(xlog, block_id, RBM_NORMAL_NO_LOG, false, &buffer);
+	else
+		action = read_unnamed_page(xlog, address, &buffer);
+	if (action == BLK_NEEDS_REDO && !PageIsNew(BufferGetPage(buffer)))
 		return buffer;
 	if (BufferIsValid(buffer))
 		UnlockReleaseBuffer(buffer);
@@ -313,52 +350,33 @@ finish_redo(XLogReaderState *xlog, Buffer buffer)
 	UnlockReleaseBuffer(buffer);
 }
 
-/*
- * Replay what UndoRegisterAppend() put in "data".  The undo record is rebuilt
- * in *record, which must have room for UNDO_MAX_RECORD_SIZE bytes.
- */
-UndoAddress
-UndoRedoAppend(XLogReaderState *xlog, uint8 block_id, const char *data,
-			   Size size, UndoRecordHeader *record)
+/* Replay an append.  The caller has rebuilt the whole undo record. */
+void
+UndoRedoAppend(XLogReaderState *xlog, uint8 block_id, const ParsedUndoAppend *parsed,
+			   const UndoRecordHeader *record)
 {
-	ParsedUndoAppend parsed;
-	Buffer		buffer;
+	UndoAddress address = parsed->address;
+	Buffer		buffer = read_for_redo(xlog, block_id, address, starts_page(address));
 
-	if (!ParseUndoAppend(xlog, block_id, data, size, &parsed))
-		elog(PANIC, "malformed undo append");
-	*record = parsed.header;
-	memcpy(record + 1, parsed.body, record->size - sizeof(UndoRecordHeader));
-	if (!(parsed.has & XLU_HAS_XIDS))
-		record->xid = FullTransactionIdFromAllowableAt(TransamVariables->nextXid,
-													   record->top_xid);
-	if (!(parsed.has & XLU_HAS_KEEP_UNTIL))
-		parsed.keep_until = record->xid;
-
-	buffer = read_for_redo(xlog, block_id, starts_page(parsed.address));
 	if (BufferIsValid(buffer))
 	{
-		write_head(BufferGetPage(buffer), parsed.address, record,
-				   parsed.keep_until);
+		write_head(BufferGetPage(buffer), address, record, parsed->keep_until);
 		finish_redo(xlog, buffer);
 	}
 
 	if (record->size > UNDO_PAGE_CAPACITY &&
-		BufferIsValid(buffer = read_for_redo(xlog, block_id + 1, true)))
+		BufferIsValid(buffer = read_for_redo(xlog, block_id + 1, address + BLCKSZ, true)))
 	{
-		write_continuation(BufferGetPage(buffer), record, parsed.keep_until);
+		write_continuation(BufferGetPage(buffer), record, parsed->keep_until);
 		finish_redo(xlog, buffer);
 	}
 
-	if (XLogRecHasBlockRef(xlog, block_id + 2))
+	if (XLogRecHasBlockRef(xlog, block_id + 2) &&
+		BufferIsValid(buffer = read_for_redo(xlog, block_id + 2, address - BLCKSZ, false)))
 	{
-		buffer = read_for_redo(xlog, block_id + 2, false);
-		if (BufferIsValid(buffer))
-		{
-			mark_next_written(BufferGetPage(buffer));
-			finish_redo(xlog, buffer);
-		}
+		mark_next_written(BufferGetPage(buffer));
+		finish_redo(xlog, buffer);
 	}
-	return parsed.address;
 }
 
 /*
@@ -392,8 +410,13 @@ UndoLogReverted(Buffer buffer, uint16 offset)
 void
 UndoRedoMarkReverted(XLogReaderState *xlog, uint8 block_id, uint32 offset)
 {
-	Buffer		buffer = read_for_redo(xlog, block_id, false);
+	RelFileLocator locator;
+	BlockNumber block;
+	Buffer		buffer;
 
+	XLogRecGetBlockTag(xlog, block_id, &locator, NULL, &block);
+	buffer = read_for_redo(xlog, block_id,
+						   UndoSegmentStart(UndoLocatorSegment(locator)) + block * BLCKSZ, false);
 	if (!BufferIsValid(buffer))
 		return;
 	UndoMarkReverted(buffer, offset);

@@ -226,7 +226,7 @@ UndoRedoLedger(XLogReaderState *record, bool enter)
 	if (BufferIsValid(buffer))
 		UnlockReleaseBuffer(buffer);
 
-	if (enter && !UndoRedoIsNeedless(record, BLOCK_FIRST_PAGE))
+	if (enter && !UndoRedoIsNeedless(record, segment))
 	{
 		buffer = XLogInitBufferForRedo(record, BLOCK_FIRST_PAGE);
 		UndoInitPage(BufferGetPage(buffer));
@@ -350,17 +350,12 @@ UndoLedgerEndRedo(void)
 }
 
 /*
- * Is this block of a segment that will be struck off before recovery is consistent?
+ * Will this segment be struck off before recovery is consistent?
  * That is so if the ledger on disk is newer than the record, and lacks the segment.
  */
 bool
-UndoRedoIsNeedless(XLogReaderState *record, uint8 block_id)
+UndoRedoIsNeedless(XLogReaderState *record, UndoSegment segment)
 {
-	RelFileLocator locator;
-	UndoSegment segment;
-
-	XLogRecGetBlockTag(record, block_id, &locator, NULL, NULL);
-	segment = UndoLocatorSegment(locator);
 	return record->EndRecPtr <= PageGetLSN(found_pages[ledger_block_for(segment)].data) &&
 		was_found_struck(segment);
 }

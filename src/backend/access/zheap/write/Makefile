@@ -25,6 +25,7 @@ OBJS = \
 	zheap_logical.o \
 	zheap_map.o \
 	zheap_options.o \
+	zheap_pack.o \
 	zheap_place.o \
 	zheap_prune.o \
 	zheap_queue.o \

@@ -13,6 +13,7 @@ backend_sources += files(
   'zheap_logical.c',
   'zheap_map.c',
   'zheap_options.c',
+  'zheap_pack.c',
   'zheap_place.c',
   'zheap_prune.c',
   'zheap_queue.c',

@@ -129,37 +129,6 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 	return link;
 }
 
-static XLogRecPtr
-log_change(const ZHeapEdit *edit, ZHeapPageLog *log, const ZHeapLink *link,
-		   UndoAppend *append, Buffer map, int init_last_slot)
-{
-	ZHeapRecord *record = zheap_edit_record(edit);
-	xl_zheap_change xlrec = {
-		.flags = (append ? XLZ_CHANGE_HAS_UNDO : 0) |
-		(edit->has_undo ? 0 : XLZ_CHANGE_HAS_LINK) |
-		(edit->link_only ? XLZ_CHANGE_LINK_ONLY : 0),
-		.slot = edit->place.slot,
-		.init_last_slot = init_last_slot
-	};
-	XLogRecPtr	lsn;
-
-	XLogBeginInsert();
-	XLogRegisterData(&xlrec, sizeof(xlrec));
-	if (!edit->has_undo)
-		XLogRegisterData(link, sizeof(ZHeapLink));
-	if (append != NULL)
-		UndoRegisterAppend(append, ZHEAP_BLOCK_UNDO, true);
-	else
-		XLogRegisterData(record->entries, record->entries_size);
-	if (BufferIsValid(map))
-		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
-	lsn = zheap_log_page(log, XLOG_ZHEAP_CHANGE, edit->new_bytes, edit->rows_size);
-
-	if (BufferIsValid(map))
-		PageSetLSN(BufferGetPage(map), lsn);
-	return lsn;
-}
-
 /* If the change ends the page's being all-visible, the pinned map page. */
 static Buffer
 pin_map(const ZHeapEdit *edit)
@@ -239,7 +208,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	MarkBufferDirty(edit->buffer);
 
 	if (RelationNeedsWAL(edit->rel))
-		lsn = log_change(edit, &log, &change.link, append, map, initializes ? last_slot : 0);
+		lsn = zheap_log_edit(edit, &log, &change.link, append, map, initializes ? last_slot : 0);
 	else if (append != NULL && RelationIsPermanent(edit->rel))
 		lsn = UndoLogAppend(append);
 	if (append != NULL)
