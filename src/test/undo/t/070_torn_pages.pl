@@ -45,23 +45,19 @@ foreach my $checksums (1, 0)
 	  for qw(CHANGE REVERT PRUNE CONFIRM VISIBLE);
 	power_cut($node, 'small changes', @states);
 
-	# Neither of the changes in the middle can be replayed on a torn page.
-	power_cut(
-		$node,
-		'a large change among small ones',
-		states_through(
-			$node,
-			(small_changes(2))[ 0, 1 ],
-			twins('UPDATE twin SET note = md5(note) WHERE length(note) = 32'),
-			(small_changes(2))[ 2, 3 ]));
-	power_cut(
-		$node,
-		'many small changes',
-		states_through(
-			$node,
-			map {
-				twins("UPDATE twin SET n = n + $_ WHERE id % 97 = $_ AND id < 5000") x 20
-			} 1 .. 5));
+	# Changes that run over a page's tally must bring an image.
+	my %costly = (
+		'large changes' => twins('UPDATE twin SET note = md5(note) WHERE length(note) = 32') x 2,
+		'many changes' => twins('UPDATE twin SET n = n + 1 WHERE id % 97 = 0') x 70);
+	foreach my $name (sort keys %costly)
+	{
+		$start = insert_lsn($node);
+		@states = states_through($node, (small_changes(2))[ 0, 1 ], $costly{$name},
+			(small_changes(2))[ 0, 2 ]);
+		cmp_ok(scalar(grep { $_ eq 'image' } records_since($node, $start)),
+			'>', 100, "$name bring images");
+		power_cut($node, $name, @states);
+	}
 
 	my $writer = open_transaction($node, join '', (small_changes(3))[ 0 .. 3 ]);
 	$node->safe_psql('postgres', 'CHECKPOINT');
