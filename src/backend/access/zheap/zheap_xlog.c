@@ -54,7 +54,7 @@ read_page(XLogReaderState *record, RedoPage *target)
 	else if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
 	{
 		target->page = BufferGetPage(target->buffer);
-		/* Invariant 11 */
+		/* Invariant T2 */
 		Assert(ZHeapPageGetTally(target->page) == 0);
 	}
 }

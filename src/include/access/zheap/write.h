@@ -59,7 +59,7 @@ typedef enum ZHeapLogForm
 } ZHeapLogForm;
 
 /*
- * Every change of a table page takes these steps (invariant 10):
+ * Every change of a table page takes these steps (invariant T1):
  *
  *	zheap_log_prepare
  *	START_CRIT_SECTION

@@ -58,7 +58,7 @@ zheap_log_prepare(ZHeapPageLog *log, Relation rel, Buffer buffer)
 		log->form = ZHEAP_LOG_NEW_PAGE;
 	else if (image_is_due || log->tally > 0)
 	{
-		/* Invariant 11 */
+		/* Invariant T2 */
 		log->form = zheap_full_page_images ? ZHEAP_LOG_IMAGE : ZHEAP_LOG_BYTES;
 		log->spent = image_is_due ? 0 : log->tally;
 		if (log->form == ZHEAP_LOG_BYTES)
