@@ -41,7 +41,7 @@ wait_until(
 	FROM injection_points_wakeup('undo-before-revert') w,
 		pg_logical_emit_message(false, 'flush', w::text, true) lsn,
 		pg_get_wal_records_info('$start', lsn)
-	WHERE record_type = 'REVERT'));
+	WHERE record_type LIKE 'REVERT%'));
 $node->wait_for_event('undo apply worker', 'undo-before-revert');
 crash($node);
 settled_twins_match($node, 'a crash in mid-rollback');

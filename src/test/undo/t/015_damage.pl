@@ -95,7 +95,7 @@ BEGIN; INSERT INTO other SELECT generate_series(1, 10000); ROLLBACK));
 		$node, qq(count(*) > 0
 		FROM pg_logical_emit_message(false, 'flush', '', true) lsn,
 			pg_get_wal_block_info((SELECT redo_lsn FROM pg_control_checkpoint()), lsn, false)
-		WHERE record_type = 'REVERT' AND relfilenode = pg_relation_filenode('other')));
+		WHERE record_type LIKE 'REVERT%' AND relfilenode = pg_relation_filenode('other')));
 	is($node->safe_psql('postgres', 'SELECT count(*) FROM other'),
 		1000, "$name: the other rollback is not held up");
 

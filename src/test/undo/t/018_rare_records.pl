@@ -73,7 +73,7 @@ both_match('eight have ended');
 $primary->safe_psql('postgres', "ROLLBACK PREPARED '$_'") for 4, 5, 6, 11;
 wait_for_discard($primary);
 both_match('all have ended');
-is_logged("record_type = 'REVERT' AND description LIKE 'slot: 1,%'",
+is_logged("record_type LIKE 'REVERT%' AND description LIKE 'slot: 1,%'",
 	'the shared chain was reverted');
 
 my $length =
@@ -94,7 +94,7 @@ $primary->safe_psql('postgres', "ROLLBACK PREPARED 'wide'");
 wait_for_discard($primary);
 both_match('their rollback');
 is_logged(
-	"record_type = 'CHANGE' AND reldatabase = 9 AND block_id = 2",
+	"record_type LIKE 'CHANGE%' AND reldatabase = 9 AND block_id = 2",
 	'a record took two undo pages');
 
 $primary->safe_psql(
@@ -104,7 +104,7 @@ $primary->safe_psql(
 DELETE FROM twin WHERE id > 900; VACUUM twin; DELETE FROM twin WHERE id % 300 = 0)
 	));
 both_match('deletes from all-visible pages');
-is_logged("record_type = 'VISIBLE'", 'VACUUM had marked them');
+is_logged("record_type LIKE 'VISIBLE%'", 'VACUUM had marked them');
 is( $standby->safe_psql(
 		'postgres',
 		'SET enable_seqscan = off; SET enable_bitmapscan = off; SELECT count(id) FROM zheap_twin'

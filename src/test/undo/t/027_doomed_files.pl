@@ -56,7 +56,7 @@ $writer->query_safe(
 	UPDATE t SET n = 1 WHERE id = 3));
 crash($node, $writer);
 wait_for_discard($node);
-is(count_wal($start, "record_type = 'REVERT' AND description LIKE 'slot: 1,%'"),
+is(count_wal($start, "record_type LIKE 'REVERT%' AND description LIKE 'slot: 1,%'"),
 	2, 'each file has had its own change reverted');
 is(sql('SELECT sum(n) FROM t'),
 	0, 'the copy that a crash left behind has not taken the rollback');
