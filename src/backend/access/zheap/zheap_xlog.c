@@ -18,6 +18,7 @@
 #include "access/bufmask.h"
 #include "access/undo.h"
 #include "access/visibilitymap.h"
+#include "access/xlogbytes.h"
 #include "access/xlogutils.h"
 #include "access/zheap/mvcc.h"
 #include "access/zheap_xlog.h"
@@ -32,7 +33,7 @@ typedef struct RedoPage
 	RelFileLocator locator;
 	BlockNumber block;
 	Buffer		buffer;
-	Page		page;			/* NULL unless it needs redo */
+	Page		page;			/* NULL unless the change is to be repeated */
 } RedoPage;
 
 static RedoPage
@@ -44,11 +45,27 @@ identify_page(XLogReaderState *record)
 	return target;
 }
 
+/* Lock the page.  If the record has its bytes or its image, that is all it needs. */
 static void
 read_page(XLogReaderState *record, RedoPage *target)
 {
-	if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
+	if (XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES)
+		target->buffer = XLogRedoBytes(record, ZHEAP_BLOCK_TABLE);
+	else if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
+	{
 		target->page = BufferGetPage(target->buffer);
+		/* Invariant T2 */
+		Assert(ZHeapPageGetTally(target->page) == 0);
+	}
+}
+
+/* The page after redo; NULL if it is missing or broken. */
+static Page
+resulting_page(const RedoPage *target)
+{
+	if (!BufferIsValid(target->buffer) || PageIsBroken(BufferGetPage(target->buffer)))
+		return NULL;
+	return BufferGetPage(target->buffer);
 }
 
 /* A worker can reach a table just after the commit that drops it. */
@@ -65,17 +82,18 @@ read_page_if_present(XLogReaderState *record, RedoPage *target)
 static void
 release_page(XLogReaderState *record, const RedoPage *target, int record_below)
 {
-	int			room = 0;
+	bool		changed = target->page != NULL || (XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES);
+	Page		result = changed ? resulting_page(target) : NULL;
+	int			room = result != NULL ? zheap_page_room_for_row(result) : 0;
 
 	if (target->page != NULL)
 	{
 		PageSetLSN(target->page, record->EndRecPtr);
 		MarkBufferDirty(target->buffer);
-		room = zheap_page_room_for_row(target->page);
 	}
 	if (BufferIsValid(target->buffer))
 		UnlockReleaseBuffer(target->buffer);
-	if (target->page != NULL && room < record_below)
+	if (result != NULL && room < record_below)
 		XLogRecordPageWithFreeSpace(target->locator, target->block, room);
 }
 
@@ -106,48 +124,38 @@ redo_map(XLogReaderState *record, const RedoPage *target, bool set)
 static void
 redo_change(XLogReaderState *record)
 {
-	const xl_zheap_change *xlrec = (xl_zheap_change *) XLogRecGetData(record);
 	bool		clears_map = XLogRecHasBlockRef(record, ZHEAP_BLOCK_MAP);
 	RedoPage	target = identify_page(record);
 	Size		rows_size = 0;
-	UndoRecordBuffer space;
-	ZHeapChange change = {
-		.slot = xlrec->slot,
-		.xid = XLogRecGetXid(record),
-		.entries = (const char *) (xlrec + 1),
-		.entries_size = XLogRecGetDataLen(record) - sizeof(xl_zheap_change)
-	};
+	ParsedZHeapChange parsed;
+	UndoRecordBuffer undo;
 
-	if (xlrec->init_last_slot != 0)
+	if (!ParseZHeapChange(record, XLogRecGetFullXid(record), &parsed, &undo))
+		elog(PANIC, "zheap_redo: malformed change");
+
+	if (parsed.xlrec.flags & XLZ_CHANGE_NEW_PAGE)
 	{
 		target.buffer = XLogInitBufferForRedo(record, ZHEAP_BLOCK_TABLE);
 		target.page = BufferGetPage(target.buffer);
-		zheap_page_init(target.page, xlrec->init_last_slot);
+		zheap_page_init(target.page, parsed.init_last_slot);
 	}
 	else
 		read_page(record, &target);
 
-	if (xlrec->flags & XLZ_CHANGE_HAS_LINK)
-	{
-		memcpy(&change.link, change.entries, sizeof(ZHeapLink));
-		change.entries += sizeof(ZHeapLink);
-		change.entries_size -= sizeof(ZHeapLink);
-	}
-	if (xlrec->flags & XLZ_CHANGE_HAS_UNDO)
-	{
-		ZHeapRecord *undo = (ZHeapRecord *) space.data;
-
-		change.link.address = UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, change.entries,
-											 change.entries_size, &undo->undo);
-		change.link.xid = FullTransactionIdNewer(undo->undo.xid, undo->previous.xid);
-		change.entries = undo->entries;
-		change.entries_size = xlrec->flags & XLZ_CHANGE_LINK_ONLY ? 0 : undo->entries_size;
-	}
-
+	if (parsed.xlrec.flags & XLZ_CHANGE_HAS_UNDO)
+		UndoRedoAppend(record, ZHEAP_BLOCK_UNDO, &parsed.append, &undo.header);
 	if (clears_map)
 		redo_map(record, &target, false);
 	if (target.page != NULL)
 	{
+		ZHeapChange change = {
+			.slot = parsed.xlrec.slot,
+			.link = parsed.link,
+			.xid = XLogRecGetXid(record),
+			.entries = parsed.entries,
+			.entries_size = parsed.xlrec.flags & XLZ_CHANGE_LINK_ONLY ? 0 : parsed.entries_size
+		};
+
 		change.rows = XLogRecGetBlockData(record, ZHEAP_BLOCK_TABLE, &rows_size);
 		change.rows_size = rows_size;
 		zheap_apply_change(target.page, &change);
@@ -162,6 +170,7 @@ redo_revert(XLogReaderState *record)
 {
 	RedoPage	target = identify_page(record);
 	xl_zheap_revert xlrec;
+	Page		result;
 
 	memcpy(&xlrec, XLogRecGetData(record), SizeOfZHeapRevert);
 	read_page_if_present(record, &target);
@@ -175,8 +184,9 @@ redo_revert(XLogReaderState *record)
 	}
 	if (XLogRecHasBlockRef(record, ZHEAP_BLOCK_UNDO))
 		UndoRedoMarkReverted(record, ZHEAP_BLOCK_UNDO, xlrec.undo_offset);
+	result = resulting_page(&target);
 	release_page(record, &target,
-				 target.page != NULL && ZHeapPageGetMeta(target.page)->holes > 0 ? BLCKSZ : 0);
+				 result != NULL && ZHeapPageGetMeta(result)->holes > 0 ? BLCKSZ : 0);
 }
 
 static void
@@ -241,7 +251,7 @@ redo_conflict(XLogReaderState *record)
 void
 zheap_redo(XLogReaderState *record)
 {
-	uint8		info = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	uint8		info = XLogRecGetInfo(record) & XLOG_ZHEAP_OPMASK;
 
 	switch (info)
 	{

@@ -21,9 +21,11 @@ OBJS = \
 	zheap_insert.o \
 	zheap_load.o \
 	zheap_lock.o \
+	zheap_log.o \
 	zheap_logical.o \
 	zheap_map.o \
 	zheap_options.o \
+	zheap_pack.o \
 	zheap_place.o \
 	zheap_prune.o \
 	zheap_queue.o \
