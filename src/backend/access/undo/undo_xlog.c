@@ -22,10 +22,20 @@
 static void
 redo_append(XLogReaderState *record)
 {
-	UndoRecordHeader *undo = palloc(UNDO_MAX_RECORD_SIZE);
+	const char *end = XLogRecGetData(record) + XLogRecGetDataLen(record);
+	ParsedUndoAppend parsed;
+	const char *body = ParseUndoAppend(record, XLogRecGetFullXid(record),
+									   XLogRecGetData(record), end, &parsed);
+	UndoRecordHeader *undo;
 
-	UndoRedoAppend(record, 0, XLogRecGetData(record), XLogRecGetDataLen(record),
-				   undo);
+	if (body == NULL || sizeof(UndoRecordHeader) + (end - body) > UNDO_MAX_RECORD_SIZE)
+		elog(PANIC, "malformed undo append");
+	parsed.header.size = sizeof(UndoRecordHeader) + (end - body);
+
+	undo = palloc(parsed.header.size);
+	*undo = parsed.header;
+	memcpy(undo + 1, body, end - body);
+	UndoRedoAppend(record, 0, &parsed, undo);
 	pfree(undo);
 }
 
@@ -64,6 +74,7 @@ redo_horizon(XLogReaderState *record)
 	UndoMetaData meta;
 
 	UndoRedoMeta(record);
+	UndoTruncateTimes(record->EndRecPtr);
 	if (HotStandbyActive())
 		return;
 
@@ -103,6 +114,12 @@ undo_redo(XLogReaderState *record)
 			break;
 		case XLOG_UNDO_STRIKE:
 			redo_strike(record);
+			break;
+		case XLOG_UNDO_TIME:
+			UndoRedoTime(record);
+			break;
+		case XLOG_UNDO_COMPLETE:
+			UndoRedoCompleteTime(record);
 			break;
 		default:
 			elog(PANIC, "undo_redo: unknown op code %u", info);

@@ -79,7 +79,7 @@ extern bool UndoLedgerHasStruck(UndoSegment segment);
 extern UndoSegment *UndoListExpectedSegments(int *count);
 extern void UndoLedgerStartRedo(void);
 extern void UndoLedgerEndRedo(void);
-extern bool UndoRedoIsNeedless(XLogReaderState *record, uint8 block_id);
+extern bool UndoRedoIsNeedless(XLogReaderState *record, UndoSegment segment);
 
 /* undo_horizons.c */
 extern void UndoHorizonsInit(UndoHorizons *horizons, FullTransactionId xid);
@@ -92,6 +92,7 @@ extern void UndoRaiseHorizons(UndoHorizons *horizons, const UndoHorizons *floors
 
 /* This process's copies, for the database that it judges.  They may be behind. */
 extern PGDLLIMPORT FullTransactionId UndoFrozenBefore;
+extern PGDLLIMPORT FullTransactionId UndoHistoryFrozenBefore;
 extern PGDLLIMPORT UndoAddress UndoTempSettledBefore;
 
 /*
@@ -104,6 +105,8 @@ UndoIsFrozen(FullTransactionId xid, UndoAddress address)
 {
 	if (unlikely(UndoAddressKind(address) == UNDO_TEMP))
 		return address < UndoTempSettledBefore;
+	if (unlikely(UndoAddressIsHistory(address)))
+		return FullTransactionIdPrecedes(xid, UndoHistoryFrozenBefore);
 	return address == InvalidUndoAddress || FullTransactionIdPrecedes(xid, UndoFrozenBefore);
 }
 
@@ -112,6 +115,7 @@ extern void UndoMetaShmemInit(void);
 extern void UndoJudgeAs(Oid database);
 extern FullTransactionId UndoGetFrozenBefore(void);
 extern FullTransactionId UndoGetHorizon(void);
+extern const UndoHistoryMeta *UndoGetHistory(void);
 extern bool UndoIsFrozenElsewhere(FullTransactionId xid);
 extern void UndoGetMeta(UndoMetaData *meta);
 extern void UndoGetFrozen(UndoHorizons *frozen);
@@ -132,7 +136,7 @@ typedef struct UndoAppend
 	Buffer		buffer;
 	Buffer		next_buffer;	/* for the rest of an oversize record */
 	Buffer		previous_buffer;	/* if the record starts a further page */
-	xl_undo_append xlrec;
+	char		logged[UNDO_MAX_APPEND_SIZE];
 } UndoAppend;
 
 extern UndoKind UndoKindOfRelation(Relation rel);
@@ -144,9 +148,8 @@ extern void UndoRegisterAppend(UndoAppend *append, uint8 block_id,
 							   bool target_registered);
 extern XLogRecPtr UndoLogAppend(UndoAppend *append);
 extern void UndoFinishAppend(UndoAppend *append, XLogRecPtr lsn);
-extern UndoAddress UndoRedoAppend(XLogReaderState *xlog, uint8 block_id,
-								  const char *data, Size size,
-								  UndoRecordHeader *record);
+extern void UndoRedoAppend(XLogReaderState *xlog, uint8 block_id,
+						   const ParsedUndoAppend *parsed, const UndoRecordHeader *record);
 
 extern Buffer UndoLockRecord(UndoAddress address);
 extern void UndoMarkReverted(Buffer buffer, uint32 offset);
@@ -179,6 +182,7 @@ typedef struct UndoScan
 	UndoAddress address;		/* of the header returned last */
 	UndoAddress loaded;			/* the page that "copy" holds */
 	FullTransactionId newest_xid;	/* of the pages so far */
+	bool		is_history;		/* as those say */
 	bool		intact;			/* else look at every page, empty or not */
 	PGAlignedBlock copy;
 } UndoScan;

@@ -16,6 +16,7 @@
 #include "access/heapam.h"
 #include "access/itup.h"
 #include "access/tablebatch.h"
+#include "access/xlogbytes.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
 #include "storage/lmgr.h"
@@ -28,9 +29,11 @@ typedef struct ZHeapOptions
 	int32		vl_len_;
 	int			transaction_slots;
 	bool		exact_xmin;
+	bool		keep_history;
 } ZHeapOptions;
 
 extern void zheap_define_options(struct local_relopts *options);
+extern bool zheap_wants_history(Relation rel);
 
 /*
  * Does every version get a stamp?  Commit timestamps and replication origins are
@@ -45,6 +48,39 @@ zheap_stamps_all_rows(Relation rel)
 	return (track_commit_timestamp && rel->rd_rel->relkind != RELKIND_TOASTVALUE) ||
 		(options != NULL && options->exact_xmin);
 }
+
+/* zheap_log.c */
+
+/* How a page goes into a WAL record. */
+typedef enum ZHeapLogForm
+{
+	ZHEAP_LOG_CHANGE,			/* redo repeats the change */
+	ZHEAP_LOG_NEW_PAGE,			/* likewise, on an empty page */
+	ZHEAP_LOG_BYTES,
+	ZHEAP_LOG_IMAGE,
+} ZHeapLogForm;
+
+/*
+ * Every change of a table page takes these steps (invariant T1):
+ *
+ *	zheap_log_prepare
+ *	START_CRIT_SECTION
+ *		change the page, and mark it dirty
+ *		if the table needs WAL: XLogBeginInsert, register all but this page,
+ *		and zheap_log_page
+ *	END_CRIT_SECTION
+ */
+typedef struct ZHeapPageLog
+{
+	Buffer		buffer;
+	ZHeapLogForm form;
+	int			tally;			/* the page's, before the change */
+	int			spent;			/* the same, or 0 after a checkpoint */
+	XLogPageBytes bytes;
+} ZHeapPageLog;
+
+extern void zheap_log_prepare(ZHeapPageLog *log, Relation rel, Buffer buffer);
+extern XLogRecPtr zheap_log_page(ZHeapPageLog *log, uint8 info, const void *data, int size);
 
 /* zheap_place.c */
 
@@ -136,6 +172,11 @@ extern void zheap_edit_close(ZHeapEdit *edit);
 extern void zheap_edit_commit(ZHeapEdit *edit);
 extern void zheap_log_conflict(Relation rel, FullTransactionId newest_seen);
 extern void zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
+
+/* zheap_pack.c */
+extern XLogRecPtr zheap_log_edit(const ZHeapEdit *edit, ZHeapPageLog *log,
+								 const ZHeapLink *link, UndoAppend *append, Buffer map,
+								 uint8 init_last_slot);
 
 /* zheap_entry.c */
 

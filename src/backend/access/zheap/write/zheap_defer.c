@@ -4,7 +4,7 @@
  *	  Puts off a command's updates and deletes on one page, to make one record of them.
  *
  * Each row has been claimed in the ordinary way, so waits, errors and triggers come where they
- * always do.  Until the record is made, a hold keeps others off the rows (invariant 11).  Only
+ * always do.  Until the record is made, a hold keeps others off the rows (invariant 12).  Only
  * a change that needs no room is put off, in a chain that we are in already, so nothing that
  * others do can make it fail.
  *
