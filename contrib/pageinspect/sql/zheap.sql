@@ -4,7 +4,7 @@ CREATE TABLE z (id "char" PRIMARY KEY, v "char", w name) USING zheap;
 INSERT INTO z VALUES ('a', 'x'), ('b', NULL), ('c', 'x'), ('d', 'x');
 UPDATE z SET v = 'y' WHERE id = 'a';
 UPDATE z SET v = NULL WHERE id = 'a';
-SELECT id FROM z WHERE id = 'b' FOR SHARE;
+SELECT id FROM z WHERE id = 'b' FOR NO KEY UPDATE;
 UPDATE z SET id = 'e' WHERE id = 'c';
 DELETE FROM z WHERE id = 'd';
 

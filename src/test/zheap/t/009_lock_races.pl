@@ -17,7 +17,7 @@ my $node = start_race_node();
 $node->safe_psql(
 	'postgres', q{
 CREATE TABLE t (id int PRIMARY KEY, indexed int, pad text) USING zheap;
-CREATE INDEX ON t (indexed);
+CREATE INDEX ON t (abs(indexed));
 INSERT INTO t SELECT g, 0, '' FROM generate_series(1, 1000) g;
 });
 

@@ -16,14 +16,19 @@ $node->append_conf('postgresql.conf',
 	"wal_consistency_checking = 'zheap,undo'\nautovacuum = off");
 $node->start;
 
-# A row trigger rules out batches.  Statements name the table as TBL.
-my @tables = qw(paged single);
+# A row trigger rules out batches, and one that runs a query has no change put off.
+# Statements name the table as TBL.
+my @tables = qw(paged single deferred);
 $node->safe_psql(
 	'postgres', q{
 CREATE TABLE paged (id int, v float8 CHECK (v > -1e6), pad text) USING zheap;
 CREATE TABLE single (LIKE paged INCLUDING ALL) USING zheap;
-CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-CREATE TRIGGER nothing AFTER INSERT OR UPDATE OR DELETE ON single
+CREATE TABLE deferred (LIKE paged INCLUDING ALL) USING zheap;
+CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS
+  'BEGIN PERFORM 1; RETURN coalesce(NEW, OLD); END';
+CREATE TRIGGER nothing BEFORE INSERT OR UPDATE OR DELETE ON single
+  FOR EACH ROW EXECUTE FUNCTION nothing();
+CREATE TRIGGER nothing AFTER INSERT OR UPDATE OR DELETE ON deferred
   FOR EACH ROW WHEN (false) EXECUTE FUNCTION nothing();
 });
 
@@ -38,10 +43,10 @@ my $digest = "SELECT count(*), md5(string_agg(t::text, '' ORDER BY id)) FROM TBL
 sub tables_agree
 {
 	my ($name) = @_;
-	my ($paged, $single) = map { $node->safe_psql('postgres', on_table($digest, $_)) } @tables;
+	my ($paged, $single, $deferred) = map { $node->safe_psql('postgres', on_table($digest, $_)) } @tables;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return is($paged, $single, $name);
+	return is("$paged $deferred", "$single $single", $name);
 }
 
 sub wal_records
@@ -62,14 +67,16 @@ foreach my $sql (
 	'DELETE FROM TBL WHERE id % 4 = 1')
 {
 	$node->safe_psql('postgres', 'VACUUM (DISABLE_PAGE_SKIPPING)');
-	my ($paged, $single) = map { wal_records($sql, $_) } @tables;
+	my ($paged, $single, $deferred) = map { wal_records($sql, $_) } @tables;
 
 	cmp_ok($paged * 10, '<', $single, "goes a page at a time: $sql");
+	cmp_ok($deferred * 10, '<', $single, 'and so it does under a trigger') unless $sql =~ /INSERT|'y'/;
 	tables_agree('and leaves the same rows');
 }
 
+# The first row of each page then has a record of its own.
 cmp_ok(wal_records('UPDATE TBL SET v = v WHERE pg_try_advisory_xact_lock(1)', 'paged'),
-	'>=', 2250, 'a function with effects rules out batches');
+	'>', 1.2 * wal_records('UPDATE TBL SET v = v', 'paged'), 'a function with effects rules out batches');
 
 # Some of these rows outgrow their page, and some need TOAST.
 $node->safe_psql('postgres',
