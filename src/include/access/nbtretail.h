@@ -46,5 +46,7 @@ extern bool btrecycle_page(Relation rel, Relation heaprel, BlockNumber block);
 extern bool _bt_revive(Relation rel, BTInsertState insertstate);
 extern void _bt_redo_revive(XLogReaderState *record);
 extern bool _bt_judge_entry(ItemPointer tid, void *judge);
+extern char *_bt_borrow_workspace(void);
+extern bool _bt_return_workspace(const char *space);
 
 #endif							/* NBTRETAIL_H */

@@ -25,9 +25,14 @@
 #include "miscadmin.h"
 #include "storage/freespace.h"
 #include "storage/indexfsm.h"
+#include "storage/proc.h"
 #include "utils/rel.h"
 
 void		(*BTPageDeletedHook) (Relation rel, BlockNumber block) = NULL;
+
+/* To allocate a scan's room for keys would add 1% to a lookup, so there is one to borrow. */
+static PGAlignedBlock workspace[2];
+static LocalTransactionId workspace_borrower = InvalidLocalTransactionId;
 
 /* Where an entry is on its leaf. */
 typedef struct BTEntryPlace
@@ -389,4 +394,24 @@ btrecycle_page(Relation rel, Relation heaprel, BlockNumber block)
 		FreeSpaceMapVacuumRange(rel, block, block + 1);
 	}
 	return recyclable || !deleted;
+}
+
+/* A scan that fails keeps it until the end of its transaction. */
+char *
+_bt_borrow_workspace(void)
+{
+	if (workspace_borrower == MyProc->vxid.lxid)
+		return palloc(sizeof(workspace));
+	workspace_borrower = MyProc->vxid.lxid;
+	return (char *) workspace;
+}
+
+/* Returns false if the space was allocated instead. */
+bool
+_bt_return_workspace(const char *space)
+{
+	if (space != (char *) workspace)
+		return false;
+	workspace_borrower = InvalidLocalTransactionId;
+	return true;
 }

@@ -43,6 +43,7 @@ typedef struct ZHeapIndexFetch
 {
 	IndexFetchTableData base;
 	Buffer		buffer;
+	FullTransactionId committed;	/* the last occupant that was found so */
 	HTAB	   *distant;		/* these two are made on demand */
 	MemoryContext distant_context;
 } ZHeapIndexFetch;
@@ -77,6 +78,50 @@ zheap_index_fetch_end(IndexFetchTableData *data)
 	pfree(data);
 }
 
+static inline bool
+sees_whole_chain(ZHeapIndexFetch *fetch, Snapshot snapshot, const PageData *page, int slot)
+{
+	const ZHeapLink *link = ZHeapPageGetLink(page, slot);
+	ZHeapVision vision;
+
+	if (slot == ZHEAP_NO_SLOT || UndoIsFrozen(link->xid, link->address))
+		return true;
+	if (FullTransactionIdEquals(link->xid, fetch->committed) && slot != ZHEAP_SHARED_SLOT &&
+		(int32) (XidFromFullTransactionId(link->xid) - snapshot->xmin) < 0)
+		return true;
+
+	vision = zheap_snapshot_vision(snapshot);
+	if (!zheap_link_is_seen(&vision, slot, *link))
+		return false;
+	fetch->committed = link->xid;
+	return true;
+}
+
+/* The usual case: the row on the page is the one to return, and nobody need be told. */
+static pg_always_inline bool
+fetch_plain(ZHeapIndexFetch *fetch, const ItemPointerData *tid, Snapshot snapshot, TupleTableSlot *slot)
+{
+	Page		page = BufferGetPage(fetch->buffer);
+	ZHeapReading reading;
+	bool		plain;
+
+	if (snapshot->snapshot_type != SNAPSHOT_MVCC || IsPastSnapshot(snapshot) || IsolationIsSerializable())
+		return false;
+
+	LockBuffer(fetch->buffer, BUFFER_LOCK_SHARE);
+	zheap_check_page(fetch->buffer);
+	reading.row = zheap_get_row(fetch->buffer, ItemPointerGetOffsetNumberNoCheck(tid), &reading.length);
+	plain = reading.row != NULL && !ZHeapRowIsDeleted(reading.row) &&
+		sees_whole_chain(fetch, snapshot, page, ZHeapRowGetSlot(reading.row));
+	if (plain)
+	{
+		zheap_version_start(&reading.version, page, ZHeapRowGetSlot(reading.row));
+		zheap_slot_store(slot, fetch->base.rel, tid, &reading);
+	}
+	LockBuffer(fetch->buffer, BUFFER_LOCK_UNLOCK);
+	return plain;
+}
+
 /* For an index in which all of a row's versions have the same entry. */
 bool
 zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot snapshot,
@@ -87,7 +132,11 @@ zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot sna
 	*call_again = false;
 	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, data->rel,
 										 ItemPointerGetBlockNumber(tid));
-	return zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
+	if (!fetch_plain(fetch, tid, snapshot, slot))
+		return zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
+	if (all_dead != NULL)
+		*all_dead = false;
+	return true;
 }
 
 static DistantVersion *
@@ -203,7 +252,7 @@ is_only_version(Relation rel, Buffer buffer, TupleTableSlot *slot)
 	return only;
 }
 
-/* The rest of zheap_index_fetch_entry(), when there is more to it than a visible row. */
+/* Does the entry find the version that has been fetched, if that is visible? */
 static pg_noinline bool
 judge_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead, bool visible, bool peeked,
 			int nunseen)
@@ -231,25 +280,33 @@ judge_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead, bool visib
 	return visible && !stale;
 }
 
+static pg_noinline bool
+fetch_entry_slowly(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead)
+{
+	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
+	bool		peek = IsolationIsSerializable() && scan->xs_snapshot->snapshot_type == SNAPSHOT_MVCC;
+	bool		visible;
+	int			nunseen;
+
+	if (fetch->distant != NULL && is_known_to_be_stale(scan, slot, peek))
+		return false;
+
+	visible = zheap_fetch_counting(scan->heapRelation, fetch->buffer, &scan->xs_heaptid,
+								   scan->xs_snapshot, slot, all_dead, peek, &nunseen);
+	return judge_entry(scan, slot, all_dead, visible, peek, nunseen);
+}
+
 /* For an index in which a row may have several entries. */
 bool
 zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead)
 {
 	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
-	Relation	rel = scan->heapRelation;
-	Snapshot	snapshot = scan->xs_snapshot;
-	bool		peek = IsolationIsSerializable() && snapshot->snapshot_type == SNAPSHOT_MVCC;
-	bool		visible;
-	int			nunseen;
 
-	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, rel,
+	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, scan->heapRelation,
 										 ItemPointerGetBlockNumber(&scan->xs_heaptid));
-	if (unlikely(fetch->distant != NULL) && is_known_to_be_stale(scan, slot, peek))
-		return false;
-
-	visible = zheap_fetch_counting(rel, fetch->buffer, &scan->xs_heaptid, snapshot, slot, all_dead,
-								   peek, &nunseen);
-	if (likely(visible && !peek && !zheap_entry_may_be_stale(rel, snapshot, zheap_slot_of(slot)->row)))
-		return true;
-	return judge_entry(scan, slot, all_dead, visible, peek, nunseen);
+	if (!fetch_plain(fetch, &scan->xs_heaptid, scan->xs_snapshot, slot))
+		return fetch_entry_slowly(scan, slot, all_dead);
+	return likely(!zheap_entry_may_be_stale(scan->heapRelation, scan->xs_snapshot,
+											((ZHeapTupleTableSlot *) slot)->row)) ||
+		judge_entry(scan, slot, all_dead, true, false, 0);
 }
