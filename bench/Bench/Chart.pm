@@ -96,7 +96,7 @@ sub throughput_chart
 	return document(
 		$columns * $panel_width,
 		20 + $panel_height * int((@panels + $columns - 1) / $columns),
-		text(60, 18, 'start', 'Transactions a second. "held": a snapshot is open for the first half.'),
+		text(60, 18, 'start', '"held": a snapshot is open for the first half, or for the second quarter of "jobs".'),
 		map { throughput_panel($_, @{ $panels[$_] }) } 0 .. $#panels);
 }
 

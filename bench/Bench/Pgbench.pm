@@ -94,7 +94,7 @@ sub over_time
 	my $holder = $held ? hold_snapshot($trial) : undef;
 	my $on_progress = sub {
 		my ($elapsed, $rate) = @_;
-		push @{ $trial->throughput }, [ $elapsed, $rate ];
+		push @{ $trial->series('transactions a second') }, [ $elapsed, $rate ];
 		undef $holder if $elapsed >= $trial->seconds / 2;
 	};
 	return (

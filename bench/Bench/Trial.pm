@@ -15,7 +15,7 @@ use constant DATABASE => 'bench';
 sub new
 {
 	my ($class, %options) = @_;
-	my $self = bless { %options, throughput => [] }, $class;
+	my $self = bless { %options, series => {} }, $class;
 
 	Bench::Session->new->run(
 		sprintf 'DROP DATABASE IF EXISTS %1$s WITH (FORCE); CREATE DATABASE %1$s', DATABASE);
@@ -37,8 +37,15 @@ sub db { my ($self) = @_; return $self->{db} //= $self->new_session; }
 sub seconds { my ($self) = @_; return $self->{seconds}; }
 sub pause { my ($self) = @_; return $self->{pause}; }
 
-# Transactions in each second, for experiments that want them charted
-sub throughput { my ($self) = @_; return $self->{throughput}; }
+# Pairs of a time and a value, for experiments that want them charted
+sub series { my ($self, $name) = @_; return $self->{series}{$name} //= []; }
+
+sub series_names
+{
+	my ($self) = @_;
+	my @names = sort keys %{ $self->{series} };
+	return @names;
+}
 
 # A published size, at the scale of this run
 sub rows

@@ -14,7 +14,7 @@
 #ifndef ZHEAP_H
 #define ZHEAP_H
 
-#include "access/zheap/maintenance.h"
+#include "access/zheap/cleaner.h"
 
 /* zheap_handler.c */
 extern PGDLLIMPORT const TableAmRoutine zheap_methods;

@@ -10,6 +10,7 @@ EXTRA_INSTALL = \
 	contrib/pg_buffercache \
 	contrib/pg_freespacemap \
 	contrib/pg_stat_statements \
+	contrib/pg_visibility \
 	contrib/pg_walinspect \
 	contrib/test_decoding \
 	src/test/modules/injection_points \

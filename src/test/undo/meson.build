@@ -49,6 +49,8 @@ tests += {
       't/037_ledger.pl',
       't/038_standby_keys.pl',
       't/060_toast.pl',
+      't/061_cleaner.pl',
+      't/062_cleaner_manners.pl',
     ],
   },
 }

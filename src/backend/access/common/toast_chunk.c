@@ -48,9 +48,7 @@ void
 toast_delete_chunks(Relation toastrel, Relation index, ScanKey key, bool is_speculative)
 {
 	bool		is_heap = has_heap_pages(toastrel);
-	SysScanDesc scan = systable_beginscan_ordered(toastrel, index,
-												  is_heap ? get_toast_snapshot() : SnapshotAny,
-												  1, key);
+	SysScanDesc scan = systable_beginscan_ordered(toastrel, index, get_toast_snapshot(), 1, key);
 
 	while (systable_advance(scan))
 	{

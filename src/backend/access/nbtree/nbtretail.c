@@ -314,18 +314,27 @@ btremove_entries(Relation rel, Relation heaprel, IndexTuple *entries, int count,
 	while (next < count)
 	{
 		Buffer		buffer;
+		OffsetNumber spared;
 
 		vacuum_delay_point(false);
 		pfree(key);
 		key = _bt_mkscankey(rel, entries[next]);
 		buffer = lock_leaf_for(rel, heaprel, key, BT_WRITE);
 
+		/*
+		 * VACUUM waits for the scans that have a leaf pinned, but not once it
+		 * is deleted. So such a leaf must keep a tuple.
+		 */
+		spared = IsBufferCleanupOK(buffer) ? InvalidOffsetNumber :
+			PageGetMaxOffsetNumber(BufferGetPage(buffer));
+
 		removal->count = 0;
 		do
 		{
 			BTEntryPlace place = search_leaf(rel, buffer, key);
 
-			if (place.offset != InvalidOffsetNumber && comes_next(removal, place) &&
+			if (place.offset != InvalidOffsetNumber && place.offset != spared &&
+				comes_next(removal, place) &&
 				callback(tuple_at(BufferGetPage(buffer), place.offset), key->scantid, arg))
 				removal->places[removal->count++] = place;
 			if (++next == count)

@@ -12,7 +12,7 @@ subdir = src/backend/access/zheap
 top_builddir = ../../../..
 include $(top_builddir)/src/Makefile.global
 
-SUBDIRS = format maintenance mvcc read write
+SUBDIRS = cleaner format maintenance mvcc read write
 
 OBJS = \
 	zheap_decode.o \

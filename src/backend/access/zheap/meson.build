@@ -6,6 +6,7 @@ backend_sources += files(
   'zheap_xlog.c',
 )
 
+subdir('cleaner')
 subdir('format')
 subdir('maintenance')
 subdir('mvcc')

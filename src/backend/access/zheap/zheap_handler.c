@@ -144,7 +144,8 @@ zheap_check_readable(Relation rel)
 Size
 ZHeapShmemSize(void)
 {
-	return add_size(zheap_queue_shmem_size(), zheap_settled_shmem_size());
+	return zheap_queue_shmem_size() + zheap_settled_shmem_size() + zheap_backlog_shmem_size() +
+		zheap_launcher_shmem_size() + zheap_tally_shmem_size();
 }
 
 void
@@ -152,4 +153,7 @@ ZHeapShmemInit(void)
 {
 	zheap_queue_shmem_init();
 	zheap_settled_shmem_init();
+	zheap_backlog_shmem_init();
+	zheap_launcher_shmem_init();
+	zheap_tally_shmem_init();
 }

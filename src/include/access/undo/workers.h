@@ -159,6 +159,11 @@ extern void UndoStandbyRound(void);
 
 /* They come on top of max_worker_processes. */
 #define NUM_UNDO_WORKERS	(1 + max_undo_workers)
+#define NUM_UNDO_OWNER_WORKERS	3
+#define NUM_RESERVED_WORKERS	(NUM_UNDO_WORKERS + NUM_UNDO_OWNER_WORKERS)
+
+/* For an owner to start those: a primary's discard worker calls it before each sleep. */
+extern PGDLLIMPORT void (*UndoOwnerHook) (void);
 
 extern void UndoRegisterDiscardWorker(void);
 pg_noreturn extern void UndoDiscardWorkerMain(Datum arg);

@@ -172,6 +172,7 @@ extern bool zheap_page_resize_row(Page page, OffsetNumber offset, int change);
 extern void zheap_page_remove_row(Page page, OffsetNumber offset);
 extern void zheap_page_trim_row(Page page, OffsetNumber offset);
 extern void zheap_page_take_stock(Page page);
+extern bool zheap_page_has_rows(const PageData *page);
 
 /* zheap_apply.c: each change of a page, for the running system and for redo */
 

@@ -63,6 +63,7 @@ typedef struct ZHeapSweep
 	BlockNumber nblocks;		/* that have any of them */
 	TidStore   *rekeyed;
 	TidStore   *quiet;			/* those whose one version everyone sees */
+	int64		nquiet;
 	int			npages;
 	int			capacity;
 	ZHeapSweptPage *pages;
@@ -82,8 +83,9 @@ extern void zheap_vacuum(Relation rel, struct VacuumParams *params,
 						 BufferAccessStrategy strategy);
 
 /* zheap_truncate.c */
+extern bool zheap_worth_truncating(BlockNumber nblocks, BlockNumber nonempty);
 extern BlockNumber zheap_truncate_empty_tail(Relation rel, BlockNumber nblocks,
-											 BlockNumber nonempty, int elevel,
+											 BlockNumber nonempty, int patience, int elevel,
 											 BufferAccessStrategy strategy);
 
 /* zheap_rewrite.c */

@@ -151,6 +151,15 @@ extern bool zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid,
 extern bool zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead);
 
 /* zheap_toast.c */
+
+/* The columns are numbered as by pull_varattnos(), and may be the whole row. */
+static inline bool
+zheap_column_is_among(int index, const Bitmapset *columns)
+{
+	return bms_is_member(index + 1 - FirstLowInvalidHeapAttributeNumber, columns) ||
+		bms_is_member(0 - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
 extern void zheap_fetch_toast_slice(Relation rel, Oid id, int32 value_size, int32 start,
 									int32 length, struct varlena *result);
 extern bool zheap_toasted_values_remain(TupleTableSlot *slot, const Bitmapset *columns,

@@ -16,6 +16,7 @@
 #include "access/heapam.h"
 #include "access/itup.h"
 #include "access/tablebatch.h"
+#include "access/zheap/backlog.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
 #include "storage/lmgr.h"

@@ -90,8 +90,10 @@ sql(rewrite_values(11) . twins('DELETE FROM twin WHERE id > 40'));
 $node->poll_query_until('postgres',
 	"\\set QUIET on\nVACUUM ${\ toast()}; SELECT n_dead_tup = 0 FROM pg_stat_all_tables WHERE relid = '${\ toast()}'::regclass"
 ) or die 'the old values were not pruned';
+is( sql("CREATE INDEX by_hash ON zheap_twin (md5(note)); SELECT bt_index_check('by_hash', true)"),
+	'', 'an index build passes over versions whose values are gone');
 sql('VACUUM FULL zheap_twin');
-twins_match($node, 'a rewrite passes over versions whose values are gone');
+twins_match($node, 'and so does a rewrite');
 $elsewhere->quit;
 reconfigure($node, 'undo_retention', '0');
 

@@ -17,7 +17,7 @@ our @EXPORT = qw(
   need_injection_points new_node start_node start_standby
   start_without_workers reconfigure consume_xids
   twins create_twins changes aborted_changes twins_digest twins_match
-  wait_until wait_for_discard settled_twins_match misses_no_undo
+  wait_until wait_for_discard wait_for_cleaner settled_twins_match misses_no_undo
   attach detach owe_rollback open_transaction crash overwrite upgrade_command
 );
 
@@ -203,6 +203,15 @@ sub wait_for_discard
 	my ($node) = @_;
 
 	wait_until($node, 'segments = 0 FROM pg_stat_undo');
+	return;
+}
+
+sub wait_for_cleaner
+{
+	my ($node) = @_;
+
+	wait_for_discard($node);
+	wait_until($node, 'tables_waiting = 0 FROM pg_stat_zheap_cleaner');
 	return;
 }
 

@@ -111,6 +111,7 @@ wal_level = replica
 log_statement = none
 autovacuum_naptime = 1d
 undo_discard_delay = 1h
+zheap_cleaner = off
 });
 	$node->start;
 

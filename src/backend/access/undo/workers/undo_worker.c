@@ -32,6 +32,8 @@
 
 int			undo_discard_delay = 1000;	/* ms */
 
+void		(*UndoOwnerHook) (void) = NULL;
+
 /* How long an apply worker waits for more work before it exits. */
 #define APPLY_WORKER_LINGER_MS	3000
 
@@ -211,6 +213,8 @@ UndoDiscardWorkerMain(Datum arg)
 		else if (!standby)
 			UndoFindRollbacks();
 
+		if (!standby && UndoOwnerHook != NULL)
+			UndoOwnerHook();
 		if (standby || !staff_rollbacks())
 			sleep_for(until_next_round(last_round), WAIT_EVENT_UNDO_DISCARD_MAIN);
 	}

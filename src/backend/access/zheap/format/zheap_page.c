@@ -394,3 +394,15 @@ zheap_page_take_stock(Page page)
 	}
 	ZHeapPageGetMeta(page)->flags = flags;
 }
+
+/* Dead line pointers do not count. */
+bool
+zheap_page_has_rows(const PageData *page)
+{
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
+	{
+		if (ItemIdIsNormal(&((const PageHeaderData *) page)->pd_linp[offset - 1]))
+			return true;
+	}
+	return false;
+}

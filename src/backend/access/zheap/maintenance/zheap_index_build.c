@@ -42,6 +42,7 @@ typedef struct KeyMaker
 	IndexInfo  *info;
 	EState	   *estate;
 	ExprState  *predicate;
+	Bitmapset  *columns;
 	TupleTableSlot *slot;
 	Datum		values[INDEX_MAX_KEYS];
 	bool		isnull[INDEX_MAX_KEYS];
@@ -70,9 +71,10 @@ typedef struct IndexBuild
 } IndexBuild;
 
 static void
-begin_keys(KeyMaker *keys, Relation rel, IndexInfo *info)
+begin_keys(KeyMaker *keys, Relation rel, Relation index, IndexInfo *info)
 {
 	keys->info = info;
+	keys->columns = IndexColumnsUsed(index);
 	keys->estate = CreateExecutorState();
 	keys->predicate = ExecPrepareQual(info->ii_Predicate, keys->estate);
 	keys->slot = table_slot_create(rel, NULL);
@@ -83,12 +85,31 @@ begin_keys(KeyMaker *keys, Relation rel, IndexInfo *info)
 static bool
 make_keys(KeyMaker *keys)
 {
-	CHECK_FOR_INTERRUPTS();
-	ResetPerTupleExprContext(keys->estate);
 	if (!ExecQual(keys->predicate, GetPerTupleExprContext(keys->estate)))
 		return false;
 	FormIndexDatum(keys->info, keys->slot, keys->estate, keys->values, keys->isnull);
 	return true;
+}
+
+/*
+ * Call this for each row that is put in the slot.  Returns false if it is a past version that
+ * has lost its TOAST values, and so needs no entry.
+ */
+static bool
+start_row(KeyMaker *keys, bool past)
+{
+	MemoryContext context;
+	bool		whole;
+
+	CHECK_FOR_INTERRUPTS();
+	ResetPerTupleExprContext(keys->estate);
+	if (!past)
+		return true;
+
+	context = MemoryContextSwitchTo(GetPerTupleMemoryContext(keys->estate));
+	whole = zheap_toasted_values_remain(keys->slot, keys->columns, true);
+	MemoryContextSwitchTo(context);
+	return whole;
 }
 
 static void
@@ -209,7 +230,8 @@ add_candidate(IndexBuild *build, Candidate *candidates, int count, OffsetNumber 
 
 	ItemPointerSet(&tid, build->scan->view.block, offset);
 	zheap_slot_point_at(build->keys.slot, row, length);
-	candidates[count].entry = IndexEntryFor(build->index, build->keys.slot, &tid);
+	candidates[count].entry = start_row(&build->keys, extra != NULL) ?
+		IndexEntryFor(build->index, build->keys.slot, &tid) : NULL;
 	candidates[count].age = count;
 	candidates[count].extra = extra;
 	ExecClearTuple(build->keys.slot);
@@ -255,7 +277,7 @@ index_slot(IndexBuild *build, bool alive)
 {
 	KeyMaker   *keys = &build->keys;
 
-	if (make_keys(keys))
+	if (start_row(keys, !alive) && make_keys(keys))
 		build->callback(build->index, &keys->slot->tts_tid, keys->values, keys->isnull,
 						alive, build->callback_state);
 }
@@ -377,7 +399,7 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	if (!allow_sync)
 		zheap_scan_limit(build.scan, start, count);
 
-	begin_keys(&build.keys, rel, info);
+	begin_keys(&build.keys, rel, index, info);
 	reltuples = index_all_pages(&build, progress);
 	end_keys(&build.keys);
 
@@ -387,6 +409,10 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	 */
 	if (anyvisible)
 		zheap_log_conflict(rel, build.newest_seen);
+
+	/* Until it had an index, the table's visibility map was not kept up. */
+	if (build.scan->nblocks > 0 && !RelationUsesLocalBuffers(rel))
+		zheap_backlog_add(rel->rd_locator, GetTopTransactionIdIfAny(), undo_discard_delay);
 
 	table_endscan(desc);
 	if (registered != NULL)
@@ -415,7 +441,7 @@ zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
 	int64		indexed = -1;
 	KeyMaker	keys;
 
-	begin_keys(&keys, rel, info);
+	begin_keys(&keys, rel, index, info);
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, scan->nblocks);
 
 	while (table_scan_getnextslot(desc, ForwardScanDirection, keys.slot))
@@ -428,7 +454,7 @@ zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
 
 		while (indexed < itemptr_encode(&tid))
 			indexed = next_indexed_tid(state);
-		if (indexed == itemptr_encode(&tid) || !make_keys(&keys))
+		if (indexed == itemptr_encode(&tid) || !(start_row(&keys, false) && make_keys(&keys)))
 			continue;
 
 		index_insert(index, keys.values, keys.isnull, &tid, rel,

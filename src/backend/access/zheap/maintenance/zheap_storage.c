@@ -53,4 +53,6 @@ zheap_copy_data(Relation rel, const RelFileLocator *locator)
 	UndoKeepWorkersFrom(rel->rd_locator);
 	revert_all_pages(rel);
 	GetHeapamTableAmRoutine()->relation_copy_data(rel, locator);
+	if (!RelationUsesLocalBuffers(rel))
+		zheap_backlog_add(*locator, GetTopTransactionId(), undo_discard_delay);
 }

@@ -73,6 +73,7 @@ note_quiet_rows(ZHeapSweep *sweep, Buffer buffer, OffsetNumber *offsets, int cou
 		sweep->pages = repalloc_huge(sweep->pages, sweep->capacity * sizeof(ZHeapSweptPage));
 	}
 	sweep->pages[sweep->npages++] = page;
+	sweep->nquiet += count;
 }
 
 /* The page is locked and checked. */

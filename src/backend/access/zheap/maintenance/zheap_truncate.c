@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * zheap_truncate.c
- *	  Gives a table's empty last pages back to the system, at the end of VACUUM.
+ *	  Gives a table's empty last pages back to the system.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -25,13 +25,12 @@
 #define MIN_FRACTION		16
 
 #define LOCK_ATTEMPTS		100
-#define LOCK_PAUSE_MS		50
 
 /* How often to see whether someone is waiting for our lock. */
 #define BLOCKS_BETWEEN_CHECKS	256
 
-static bool
-worth_truncating(BlockNumber nblocks, BlockNumber nonempty)
+bool
+zheap_worth_truncating(BlockNumber nblocks, BlockNumber nonempty)
 {
 	BlockNumber empty = nblocks - nonempty;
 
@@ -40,14 +39,14 @@ worth_truncating(BlockNumber nblocks, BlockNumber nonempty)
 
 /* Never queue for the lock: everyone else would queue behind us. */
 static bool
-lock_politely(Relation rel)
+lock_politely(Relation rel, int patience)
 {
 	for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++)
 	{
 		if (ConditionalLockRelation(rel, AccessExclusiveLock))
 			return true;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 LOCK_PAUSE_MS, WAIT_EVENT_VACUUM_TRUNCATE);
+						 patience / LOCK_ATTEMPTS, WAIT_EVENT_VACUUM_TRUNCATE);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -90,12 +89,15 @@ find_end(Relation rel, BlockNumber nblocks, BlockNumber nonempty,
 	return end;
 }
 
-/* Blocks before "nonempty" are known to be needed.  Returns the new size. */
+/*
+ * Blocks before "nonempty" are known to be needed.  We try for "patience" ms to get the lock.
+ * Returns the new size.
+ */
 BlockNumber
 zheap_truncate_empty_tail(Relation rel, BlockNumber nblocks, BlockNumber nonempty,
-						  int elevel, BufferAccessStrategy strategy)
+						  int patience, int elevel, BufferAccessStrategy strategy)
 {
-	bool		again = worth_truncating(nblocks, nonempty) &&
+	bool		again = zheap_worth_truncating(nblocks, nonempty) &&
 		is_empty(rel, nblocks - 1, strategy);
 
 	while (again)
@@ -103,7 +105,7 @@ zheap_truncate_empty_tail(Relation rel, BlockNumber nblocks, BlockNumber nonempt
 		BlockNumber end = nblocks;
 
 		pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, PROGRESS_VACUUM_PHASE_TRUNCATE);
-		if (!lock_politely(rel))
+		if (!lock_politely(rel, patience))
 		{
 			ereport(elevel,
 					(errmsg("\"%s\": stopping truncate due to conflicting lock request",

@@ -37,6 +37,9 @@
 /* With dead items on fewer pages than this, indexes are not worth a pass. */
 #define BYPASS_FRACTION		0.02
 
+/* How long we try for the lock to truncate. */
+#define LOCK_PATIENCE_MS	5000
+
 typedef struct ZHeapVacuum
 {
 	Relation	rel;
@@ -166,17 +169,6 @@ leave_page(ZHeapVacuum *vacuum, Buffer buffer, bool in_use)
 	RecordPageWithFreeSpace(vacuum->rel, block, room);
 }
 
-static bool
-has_rows(const PageData *page)
-{
-	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
-	{
-		if (ItemIdIsNormal(&((const PageHeaderData *) page)->pd_linp[offset - 1]))
-			return true;
-	}
-	return false;
-}
-
 /* Their stale entries count as dead rows, to bring autovacuum back. */
 static int
 count_rekeyed(const ZHeapView *view)
@@ -209,7 +201,7 @@ scan_page(ZHeapVacuum *vacuum, Buffer buffer)
 		if (vacuum->clean_indexes)
 			zheap_sweep_note_page(vacuum->sweep, buffer);
 		vacuum->rows_dead += count_rekeyed(&vacuum->view);
-		if (has_rows(BufferGetPage(buffer)))
+		if (zheap_page_has_rows(BufferGetPage(buffer)))
 			vacuum->nonempty_blocks = Max(vacuum->nonempty_blocks,
 										  BufferGetBlockNumber(buffer) + 1);
 	}
@@ -540,6 +532,7 @@ zheap_vacuum(Relation rel, VacuumParams *params, BufferAccessStrategy strategy)
 	finish_indexes(&vacuum, Max(reltuples, 0));
 	if (params->truncate != VACOPTVALUE_DISABLED)
 		remaining = zheap_truncate_empty_tail(rel, vacuum.nblocks, vacuum.nonempty_blocks,
+											  LOCK_PATIENCE_MS,
 											  vacuum.elevel, strategy);
 
 	pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, PROGRESS_VACUUM_PHASE_FINAL_CLEANUP);

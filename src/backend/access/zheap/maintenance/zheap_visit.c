@@ -4,7 +4,7 @@
  *	  What zheap does with a page at the request of undo.
  *
  * The relation is a stand-in without catalogs, so we cannot tell whether it
- * has indexes, and leave line pointers dead.  An inserter or VACUUM frees them.
+ * has indexes, and leave line pointers dead.  The cleaner frees them.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *

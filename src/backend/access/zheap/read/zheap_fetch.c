@@ -31,12 +31,12 @@ vision_of(Snapshot snapshot)
 			return vision;
 		case SNAPSHOT_SELF:
 		case SNAPSHOT_ANY:
+		case SNAPSHOT_TOAST:
 		case SNAPSHOT_DIRTY:
 		case SNAPSHOT_NON_VACUUMABLE:
 			vision = zheap_latest_vision(InvalidCommandId);
 			vision.undelete = snapshot->snapshot_type == SNAPSHOT_ANY;
 			return vision;
-		case SNAPSHOT_TOAST:
 		case SNAPSHOT_HISTORIC_MVCC:
 			break;
 	}
@@ -87,6 +87,7 @@ satisfies(Relation rel, Buffer buffer, const ZHeapReading *reading, Snapshot sna
 	switch (snapshot->snapshot_type)
 	{
 		case SNAPSHOT_ANY:
+		case SNAPSHOT_TOAST:
 			return true;
 		case SNAPSHOT_DIRTY:
 			return satisfies_dirty(reading, snapshot);

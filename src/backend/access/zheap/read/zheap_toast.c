@@ -221,7 +221,7 @@ zheap_toasted_values_remain(TupleTableSlot *slot, const Bitmapset *columns, bool
 		const CompactAttribute *attribute = TupleDescCompactAttr(desc, i);
 
 		if (attribute->attlen == -1 && !attribute->attisdropped && !slot->tts_isnull[i] &&
-			(columns == NULL || bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, columns)) &&
+			(columns == NULL || zheap_column_is_among(i, columns)) &&
 			VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(slot->tts_values[i])) &&
 			!value_remains(&slot->tts_values[i], keep))
 			return false;

@@ -13,6 +13,7 @@ top_builddir = ../../../../..
 include $(top_builddir)/src/Makefile.global
 
 OBJS = \
+	zheap_backlog.o \
 	zheap_batch.o \
 	zheap_claim.o \
 	zheap_edit.o \
@@ -23,6 +24,7 @@ OBJS = \
 	zheap_lock.o \
 	zheap_logical.o \
 	zheap_map.o \
+	zheap_notes.o \
 	zheap_options.o \
 	zheap_place.o \
 	zheap_prune.o \

@@ -1,6 +1,7 @@
 # Copyright (c) 2026, the pgundo contributors
 
 backend_sources += files(
+  'zheap_backlog.c',
   'zheap_batch.c',
   'zheap_claim.c',
   'zheap_edit.c',
@@ -11,6 +12,7 @@ backend_sources += files(
   'zheap_lock.c',
   'zheap_logical.c',
   'zheap_map.c',
+  'zheap_notes.c',
   'zheap_options.c',
   'zheap_place.c',
   'zheap_prune.c',

@@ -252,6 +252,8 @@ zheap_edit_commit(ZHeapEdit *edit)
 		zheap_remember_record(record, append->address);
 	if (BufferIsValid(map))
 		UnlockReleaseBuffer(map);
+	if ((initializes || BufferIsValid(map)) && edit->rel->rd_rel->relhasindex)
+		zheap_call_cleaner(edit->rel);
 }
 
 /* Confirm or withdraw a row that we have inserted.  Its undo stays as it is. */

@@ -170,6 +170,7 @@ carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 		return;
 	Assert(BufferIsExclusiveLocked(buffer));
 	zheap_check_page_items(buffer);
+	zheap_note_deaths(rel, BufferGetBlockNumber(buffer), page, plan->offsets, plan->xlrec.ndead, false);
 
 	START_CRIT_SECTION();
 	zheap_apply_prune(page, &plan->xlrec, plan->offsets);

@@ -68,6 +68,22 @@ is_of_this_file(const ZHeapRecord *record, Buffer buffer)
 	return RelFileLocatorEquals(record->undo.locator, locator);
 }
 
+/* The page is about to become "result". */
+static void
+note_aborted_rows(Relation rel, Buffer buffer, Page result)
+{
+	Page		page = BufferGetPage(buffer);
+	OffsetNumber offsets[ZHEAP_MAX_OFFSET];
+	int			count = 0;
+
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(result); offset > 0; offset--)
+	{
+		if (ItemIdIsDead(PageGetItemId(result, offset)) && ItemIdIsNormal(PageGetItemId(page, offset)))
+			offsets[count++] = offset;
+	}
+	zheap_note_deaths(rel, BufferGetBlockNumber(buffer), page, offsets, count, true);
+}
+
 static void
 revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 			  UndoAddress address)
@@ -88,6 +104,8 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 		zheap_report_bad_record(address);
 	/* Invariant 3 */
 	Assert(zheap_page_free_bytes(result.data) >= zheap_page_free_bytes(page));
+
+	note_aborted_rows(reverter->rel, reverter->buffer, result.data);
 
 	/* The mark is proof for when the block has been truncated away. */
 	if (is_of_this_file(record, reverter->buffer))

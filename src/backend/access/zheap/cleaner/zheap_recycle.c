@@ -1,0 +1,141 @@
+/*-------------------------------------------------------------------------
+ *
+ * zheap_recycle.c
+ *	  What follows a round once the snapshots from before it have ended.
+ *
+ * That is told by the horizon's passing an xid that was assigned later.  In an idle cluster we
+ * must spend one ourselves.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/zheap/cleaner/zheap_recycle.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/nbtretail.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/zheap/cleaner.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+
+/* Pages that we have deleted from one index at about the same time. */
+typedef struct DeletedLeaves
+{
+	Oid			table;
+	Oid			index;
+	RelFileLocator locator;
+	FullTransactionId xid;		/* the next to be assigned, after the last */
+	bool		sealed;			/* more would keep these waiting */
+	List	   *blocks;
+} DeletedLeaves;
+
+static List *deleted;			/* in TopMemoryContext */
+static bool needs_xid;
+
+/* See to it that the horizon can pass the xid that is next now. */
+void
+zheap_await_next_xid(void)
+{
+	needs_xid = true;
+}
+
+/* The BTPageDeletedHook. */
+void
+zheap_remember_leaf(Relation index, BlockNumber block)
+{
+	MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
+	DeletedLeaves *leaves = deleted != NIL ? llast(deleted) : NULL;
+
+	if (leaves == NULL || leaves->sealed || leaves->index != RelationGetRelid(index))
+	{
+		leaves = palloc0_object(DeletedLeaves);
+		leaves->table = index->rd_index->indrelid;
+		leaves->index = RelationGetRelid(index);
+		leaves->locator = index->rd_locator;
+		deleted = lappend(deleted, leaves);
+	}
+	leaves->blocks = lappend_int(leaves->blocks, (int) block);
+	zheap_await_next_xid();
+	leaves->xid = ReadNextFullTransactionId();
+	MemoryContextSwitchTo(context);
+}
+
+bool
+zheap_has_aftercare(void)
+{
+	return deleted != NIL || needs_xid;
+}
+
+/* This needs a transaction of its own. */
+void
+zheap_advance_xids(void)
+{
+	if (needs_xid)
+		(void) GetCurrentTransactionId();
+	needs_xid = false;
+}
+
+/* Returns false if it is too early. */
+static bool
+recycle(DeletedLeaves *leaves, Relation rel, Relation index)
+{
+	/* This also brings up to date the horizon that a B-tree goes by. */
+	TransactionId oldest = GetOldestNonRemovableTransactionId(rel);
+
+	if (!FullTransactionIdPrecedes(leaves->xid,
+								   FullTransactionIdFromAllowableAt(ReadNextFullTransactionId(), oldest)))
+		return false;
+
+	/* A page that fails is left to the next pass. */
+	while (leaves->blocks != NIL)
+	{
+		BlockNumber block = (BlockNumber) llast_int(leaves->blocks);
+
+		leaves->blocks = list_delete_last(leaves->blocks);
+		CHECK_FOR_INTERRUPTS();
+		zheap_tally(ZHEAP_TALLY_LEAVES_RECYCLED, btrecycle_page(index, rel, block));
+	}
+	return true;
+}
+
+static bool
+try_to_recycle(DeletedLeaves *leaves)
+{
+	Relation	rel;
+	Relation	index;
+	bool		finished = true;
+
+	if (!ConditionalLockRelationOid(leaves->table, AccessShareLock) ||
+		!ConditionalLockRelationOid(leaves->index, AccessShareLock))
+		return false;
+
+	rel = try_relation_open(leaves->table, NoLock);
+	index = try_relation_open(leaves->index, NoLock);
+	if (rel != NULL && index != NULL && RelFileLocatorEquals(index->rd_locator, leaves->locator))
+		finished = recycle(leaves, rel, index);
+	if (index != NULL)
+		relation_close(index, NoLock);
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	return finished;
+}
+
+/* Offer for reuse the pages that no scan can be on its way to. */
+void
+zheap_recycle_leaves(void)
+{
+	foreach_ptr(DeletedLeaves, leaves, deleted)
+	{
+		leaves->sealed = true;
+		if (!try_to_recycle(leaves))
+			continue;
+		deleted = foreach_delete_current(deleted, leaves);
+		list_free(leaves->blocks);
+		pfree(leaves);
+	}
+}

@@ -1,0 +1,180 @@
+# Portions Copyright (c) 2026, the pgundo contributors
+
+# The cleaner leaves VACUUM nothing to do, at a cost that follows the changes.
+
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib $FindBin::RealBin;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use UndoTest;
+
+my $node = start_node('main', conf => 'default_table_access_method = zheap');
+
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+sub pages { my ($name) = @_; return sql("SELECT pg_relation_size('$name') / 8192"); }
+
+sub counters
+{
+	return sql("SELECT string_agg(key || '|' || value, '|')
+		FROM pg_stat_zheap_cleaner c, json_each_text(to_json(c))") =~ /[^|]+/g;
+}
+
+# What the cleaner does about a statement, or about what a function does.
+sub work_for
+{
+	my ($action) = @_;
+	my %before = counters();
+
+	ref $action ? $action->() : sql($action);
+	wait_for_cleaner($node);
+	my %after = counters();
+	return { map { $_ => $after{$_} - $before{$_} } keys %after };
+}
+
+# An index-only scan of all-visible pages counts entries, dead ones too.
+sub is_clean
+{
+	my ($table, $name, @conditions) = @_;
+	my $rows = sql(join '', map { "SELECT count(*) FROM (SELECT * FROM $table OFFSET 0) t WHERE $_;" } @conditions);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is( sql("SET enable_seqscan = off; SET enable_bitmapscan = off;"
+			  . join('', map { "SELECT count(*) FROM $table WHERE $_;" } @conditions)
+			  . "SELECT count(*) FROM pg_visibility_map('$table') WHERE NOT all_visible
+				 AND blkno <= (SELECT max((ctid::text::point)[0]) FROM $table);
+				 SELECT count(*) FROM verify_zheap('$table');
+				 SELECT FROM pg_index i, pg_class c, bt_index_parent_check(indexrelid, true)
+				 WHERE indrelid = '$table'::regclass AND c.oid = indexrelid AND relam = 403 OFFSET 9"),
+		"$rows\n0\n0",
+		$name);
+	return;
+}
+
+sql('CREATE EXTENSION amcheck; CREATE EXTENSION pg_visibility');
+
+my @by_index = ('id > 0', 'n >= 0', 'id > 0 AND id % 2 = 0');
+work_for(
+	"CREATE TABLE t (id int, n int, note text);
+	 INSERT INTO t SELECT g, g % 5000, 'note ' || g FROM generate_series(1, 60000) g;
+	 ALTER TABLE t ADD PRIMARY KEY (id); CREATE INDEX t_n ON t (n) WITH (deduplicate_items = on);
+	 CREATE INDEX t_even ON t (id) WHERE id % 2 = 0; CREATE INDEX t_upper ON t (upper(note));
+	 CREATE INDEX ON t USING brin (id)");
+is_clean('t', 'a table that was never vacuumed is all-visible', @by_index);
+
+my $work = work_for('DELETE FROM t WHERE id BETWEEN 1001 AND 1100');
+is_deeply(
+	[ @$work{qw(entries_removed_by_key index_passes items_freed)} ],
+	[ 350, 0, 100 ],
+	'a few deleted rows are found by their keys');
+cmp_ok($work->{pages_scanned}, '<', pages('t') / 4, 'and few pages are read');
+
+$work = work_for('UPDATE t SET id = id + 100000 WHERE id BETWEEN 2001 AND 2010');
+is($work->{items_freed}, 10, 'moved rows are cleaned');
+$work = work_for("BEGIN; INSERT INTO t SELECT g, 1, 'aborted' FROM generate_series(200001, 200010) g; ROLLBACK");
+is_deeply([ @$work{qw(entries_removed_by_key index_passes items_freed)} ], [ 35, 0, 10 ], 'so are aborted ones');
+
+$node->psql('postgres', "INSERT INTO t VALUES (1, 1, 'duplicate')");
+wait_for_cleaner($node);
+$work = work_for('UPDATE t SET n = n + 1 WHERE id <= 20');
+is_deeply([ @$work{qw(entries_removed_by_pass rows_settled)} ], [ 20, 20 ], 'old keys go by a pass');
+is_clean('t', 'nothing is left', @by_index);
+is(sql("SELECT n_dead_tup < 200 FROM pg_stat_user_tables WHERE relname = 't'"), 't', 'nor counted');
+
+# The cursor has copied a leaf's entries, and has yet to return most of them.
+my $removed = sql('SELECT entries_removed_by_key FROM pg_stat_zheap_cleaner');
+reconfigure($node, 'zheap_cleaner', 'off');
+wait_until($node, "count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'zheap cleaner'");
+sql('DELETE FROM t WHERE id BETWEEN 10002 AND 10500');
+wait_for_discard($node);
+my $reader = open_transaction($node,
+	'SET enable_seqscan = off; SET enable_bitmapscan = off;
+	 DECLARE c CURSOR FOR SELECT id FROM t WHERE id BETWEEN 10001 AND 10500; FETCH 1 FROM c');
+reconfigure($node, 'zheap_cleaner', 'on');
+wait_until($node, "entries_removed_by_key > $removed FROM pg_stat_zheap_cleaner");
+$node->wait_for_event('zheap cleaner', 'ZheapCleanerMain');
+is($reader->query_safe('FETCH ALL FROM c'), '', 'an index-only scan returns no removed entry');
+$reader->quit;
+wait_for_cleaner($node);
+
+# The keys that these functions give for a dead row are not those that it had.
+sql(q{
+CREATE TABLE mood (state text) USING heap; INSERT INTO mood VALUES ('honest');
+CREATE ROLE owner; GRANT ALL ON mood TO owner;
+CREATE FUNCTION moody(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+	CASE (SELECT state FROM public.mood)
+		WHEN 'honest' THEN RETURN id;
+		WHEN 'lying' THEN RETURN -id;
+		ELSE RAISE 'run by %', current_user;
+	END CASE;
+END $$;
+CREATE TABLE keyed AS SELECT generate_series(1, 40000) id; CREATE INDEX ON keyed (moody(id));
+CREATE TABLE partial AS TABLE keyed; CREATE INDEX ON partial (id) WHERE moody(id) > 0;
+ALTER TABLE keyed OWNER TO owner; ALTER TABLE partial OWNER TO owner});
+wait_for_cleaner($node);
+for my $case ([ keyed => 'lying', 1 ], [ partial => 'lying', 1 ], [ keyed => 'failing', 2 ])
+{
+	my ($table, $mood, $id) = @$case;
+
+	$work = work_for("UPDATE mood SET state = '$mood'; DELETE FROM $table WHERE id = $id");
+	is_deeply(
+		[ @$work{qw(entries_removed_by_key entries_removed_by_pass items_freed)} ],
+		[ 0, 1, 1 ],
+		"$table: a $mood function leaves the entry to a pass");
+}
+ok($node->log_contains(qr/WARNING:  run by owner\n.*\n.*while cleaning table "public.keyed"/),
+	"it runs as the table's owner");
+
+work_for(
+	"CREATE TABLE kinds AS SELECT g id, ARRAY[g] a, point(g, g) p FROM generate_series(1, 20000) g;
+	 CREATE INDEX ON kinds (id); CREATE INDEX ON kinds USING hash (id); CREATE INDEX ON kinds USING gin (a);
+	 CREATE INDEX ON kinds USING gist (p); CREATE INDEX ON kinds USING spgist (p)");
+$work = work_for('DELETE FROM kinds WHERE id <= 300');
+is($work->{items_freed}, 300, 'other kinds of index are cleaned');
+sql("INSERT INTO kinds SELECT -g, '{0}', point(-1, -1) FROM generate_series(1, 300) g");
+is( sql("SET enable_seqscan = off; SELECT count(*) FROM kinds WHERE a && '{1, 2, 300}' OR id IN (1, 300)
+		OR p <@ box '(0, 0), (300, 300)'"),
+	0, 'and lead to none of the rows that come in their place');
+
+my $jobs = "INSERT INTO job SELECT g, 'new', repeat('x', 2500) FROM generate_series";
+work_for(
+	"CREATE TABLE job (id int PRIMARY KEY, state text, payload text STORAGE EXTERNAL);
+	 CREATE INDEX ON job (id) WHERE state = 'new'; $jobs(1, 4000) g");
+my $sizes = "SELECT pg_table_size(oid), pg_indexes_size(oid) + pg_indexes_size(reltoastrelid)
+	FROM pg_class WHERE relname = 'job'";
+my @start = split /\|/, sql($sizes);
+for my $last (map { 1000 * $_ } 1 .. 12)
+{
+	work_for("UPDATE job SET state = 'run' WHERE id <= $last; DELETE FROM job WHERE id <= $last;
+		$jobs($last + 3001, $last + 4000) g");
+}
+my @end = split /\|/, sql($sizes);
+cmp_ok($end[0], '<', 1.4 * $start[0], "a queue's table stays small");
+cmp_ok($end[1], '<', 1.7 * $start[1], 'and so do its indexes');
+
+my $toast = sql("SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'job'");
+work_for(
+	'CREATE TABLE plain AS SELECT generate_series(1, 50000) id;
+	 CREATE TABLE kept WITH (vacuum_truncate = off) AS TABLE plain');
+my $kept = pages('kept');
+work_for('DELETE FROM job; DELETE FROM t WHERE id > 100; DELETE FROM plain WHERE id > 100; DELETE FROM kept');
+is(pages($toast), 0, 'an empty TOAST table is truncated');
+is(pages($_), 1, "so is the end of $_") for qw(t plain);
+is(pages('kept'), $kept, 'but not against vacuum_truncate');
+
+# Neither the notes nor the TIDs fit in memory.
+reconfigure($node, 'autovacuum_work_mem', '64kB');
+work_for('CREATE TABLE wide (id int PRIMARY KEY, pad text) WITH (fillfactor = 10);
+	INSERT INTO wide SELECT g, repeat(md5(g::text), 10) FROM generate_series(1, 8000) g');
+$work = work_for('DELETE FROM wide WHERE id % 2 = 1');
+is($work->{items_freed}, 4000, 'a large change is cleaned in portions');
+is_clean('wide', 'and wholly', 'id > 0');
+
+is_deeply([ grep { !/run by owner/ } slurp_file($node->logfile) =~ /WARNING: .*/g ], [], 'nothing else has failed');
+
+done_testing();
