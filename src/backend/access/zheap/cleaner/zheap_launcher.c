@@ -152,8 +152,10 @@ reap_slots(void)
 }
 
 static void
-set_slot(int number, CleanerSlot slot)
+set_slot(int number, Oid database, bool survey)
 {
+	CleanerSlot slot = {database, survey};
+
 	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
 	control->slots[number] = slot;
 	LWLockRelease(ZHeapBacklogLock);
@@ -175,9 +177,9 @@ launch(int number, Oid database, bool survey)
 	};
 	MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
 
-	set_slot(number, (CleanerSlot) {database, survey});
+	set_slot(number, database, survey);
 	if (!RegisterDynamicBackgroundWorker(&worker, &handles[number]))
-		set_slot(number, (CleanerSlot) {InvalidOid});
+		set_slot(number, InvalidOid, false);
 	MemoryContextSwitchTo(context);
 	return handles[number] != NULL;
 }

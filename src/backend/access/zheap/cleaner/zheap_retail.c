@@ -81,10 +81,9 @@ zheap_read_notes(ZHeapRound *round, const StringInfoData *notes)
 		if (!TidStoreIsMember(round->dead, &note.tid))
 			continue;
 		remains = hash_search(round->remains, &note.tid, HASH_ENTER, NULL);
-		*remains = (Remains)
-		{
-			note, notes->data + position + sizeof(note)
-		};
+		memset(remains, 0, sizeof(Remains));
+		remains->note = note;
+		remains->row = notes->data + position + sizeof(note);
 	}
 
 	hash_seq_init(&scan, round->remains);
