@@ -12,7 +12,7 @@ use Test::More;
 my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init(no_data_checksums => 1);
 $node->append_conf('postgresql.conf',
-	"autovacuum = off\nmax_prepared_transactions = 1");
+	"autovacuum = off\nzheap_cleaner = off\nmax_prepared_transactions = 1");
 $node->start;
 
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');

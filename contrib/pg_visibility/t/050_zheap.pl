@@ -13,7 +13,7 @@ use Test::More;
 my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init;
 $node->append_conf('postgresql.conf',
-	"autovacuum = off\nmax_prepared_transactions = 1");
+	"autovacuum = off\nzheap_cleaner = off\nmax_prepared_transactions = 1");
 $node->start;
 
 my $state = q(

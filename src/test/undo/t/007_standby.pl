@@ -19,6 +19,7 @@ my $primary = start_node(
 	'primary',
 	allows_streaming => 1,
 	conf => q(
+zheap_cleaner = off
 max_standby_streaming_delay = 0
 wal_receiver_status_interval = 1s
 wal_keep_size = 1GB

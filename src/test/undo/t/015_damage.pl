@@ -16,7 +16,7 @@ use UndoTest;
 need_injection_points();
 
 # Without checksums, so that the damage reaches our own checks.
-my $node = start_node('main', no_data_checksums => 1);
+my $node = start_node('main', no_data_checksums => 1, conf => 'zheap_cleaner = off');
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
 create_twins($node);
 wait_for_discard($node);

@@ -14,7 +14,7 @@ use Test::More;
 use UndoTest;
 
 # Checksums would have hint bits logged.
-my $node = start_node('main');
+my $node = start_node('main', conf => 'zheap_cleaner = off');
 $node->safe_psql(
 	'postgres', q(
 CREATE EXTENSION pg_buffercache;

@@ -15,7 +15,7 @@ use UndoTest;
 
 need_injection_points();
 
-my $node = start_node('main');
+my $node = start_node('main', conf => 'zheap_cleaner = off');
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
 my $directory = $node->data_dir;
 $node->safe_psql('postgres',

@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $node = start_node('main', allows_streaming => 1);
+my $node = start_node('main', allows_streaming => 1, conf => 'zheap_cleaner = off');
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
 create_twins($node);
 wait_for_discard($node);

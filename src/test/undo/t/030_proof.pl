@@ -17,7 +17,7 @@ use UndoTest;
 need_injection_points();
 
 my $node = start_node('main',
-	conf => "allow_in_place_tablespaces = on\nzero_damaged_pages = on\nignore_checksum_failure = on");
+	conf => "zheap_cleaner = off\nallow_in_place_tablespaces = on\nzero_damaged_pages = on\nignore_checksum_failure = on");
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
 
 sub sql { return $node->safe_psql('postgres', shift); }

@@ -20,7 +20,7 @@ plan skip_all => 'the WAL writer is held with a signal' if $windows_os;
 my $node = start_node(
 	'main',
 	no_data_checksums => 1,
-	conf => "undo_discard_delay = 1h\nenable_seqscan = off\nenable_bitmapscan = off\nbgwriter_lru_maxpages = 0");
+	conf => "zheap_cleaner = off\nundo_discard_delay = 1h\nenable_seqscan = off\nenable_bitmapscan = off\nbgwriter_lru_maxpages = 0");
 
 sub sql { return $node->safe_psql('postgres', shift); }
 

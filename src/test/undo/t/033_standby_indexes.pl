@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $primary = start_node('primary', allows_streaming => 'logical');
+my $primary = start_node('primary', allows_streaming => 'logical', conf => 'zheap_cleaner = off');
 my $standby = start_standby('standby', $primary,
 	"max_standby_streaming_delay = 0\nenable_seqscan = off");
 

@@ -13,7 +13,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $node = start_node('main', conf => 'track_io_timing = on');
+my $node = start_node('main', conf => "track_io_timing = on\nzheap_cleaner = off");
 my $block_size = $node->safe_psql('postgres', 'SHOW block_size');
 my $backends = "FROM pg_stat_io WHERE backend_type = 'client backend'";
 create_twins($node);

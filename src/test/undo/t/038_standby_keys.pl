@@ -14,7 +14,7 @@ use Test::More;
 use UndoTest;
 
 my $plans = "enable_seqscan = off\nenable_bitmapscan = off";
-my $primary = start_node('primary', allows_streaming => 'logical', conf => $plans);
+my $primary = start_node('primary', allows_streaming => 'logical', conf => "$plans\nzheap_cleaner = off");
 my $standby = start_standby('standby', $primary, 'max_standby_streaming_delay = 0');
 my $query = 'SELECT count(*), sum(id) FROM t WHERE k = ';
 

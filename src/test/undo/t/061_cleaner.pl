@@ -96,7 +96,7 @@ my $reader = open_transaction($node,
 	 DECLARE c CURSOR FOR SELECT id FROM t WHERE id BETWEEN 10001 AND 10500; FETCH 1 FROM c');
 reconfigure($node, 'zheap_cleaner', 'on');
 wait_until($node, "entries_removed_by_key > $removed FROM pg_stat_zheap_cleaner");
-$node->wait_for_event('zheap cleaner', 'ZheapCleanerMain');
+wait_until($node, "count(*) > 0 FROM pg_stat_activity WHERE wait_event IN ('ZheapCleanerMain', 'BufferPin')");
 is($reader->query_safe('FETCH ALL FROM c'), '', 'an index-only scan returns no removed entry');
 $reader->quit;
 wait_for_cleaner($node);

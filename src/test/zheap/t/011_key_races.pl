@@ -11,7 +11,7 @@ use lib $FindBin::RealBin;
 use Races;
 use Test::More;
 
-my $node = start_race_node("autovacuum = off\nenable_seqscan = off\nenable_bitmapscan = off");
+my $node = start_race_node("autovacuum = off\nzheap_cleaner = off\nenable_seqscan = off\nenable_bitmapscan = off");
 my $one = $node->background_psql('postgres');
 my $two = $node->background_psql('postgres');
 

@@ -13,7 +13,7 @@ use Test::More;
 
 my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init;
-$node->append_conf('postgresql.conf', "autovacuum = off\ndefault_table_access_method = zheap");
+$node->append_conf('postgresql.conf', "autovacuum = off\nzheap_cleaner = off\ndefault_table_access_method = zheap");
 $node->start;
 
 sub run { return $node->safe_psql('postgres', shift); }

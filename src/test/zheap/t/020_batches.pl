@@ -13,7 +13,7 @@ use Test::More;
 my $node = PostgreSQL::Test::Cluster->new('main');
 $node->init;
 $node->append_conf('postgresql.conf',
-	"wal_consistency_checking = 'zheap,undo'\nautovacuum = off");
+	"wal_consistency_checking = 'zheap,undo'\nautovacuum = off\nzheap_cleaner = off");
 $node->start;
 
 # A row trigger rules out batches.  Statements name the table as TBL.

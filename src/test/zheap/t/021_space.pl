@@ -15,6 +15,7 @@ $node->init;
 $node->append_conf(
 	'postgresql.conf', q{
 autovacuum = off
+zheap_cleaner = off
 undo_discard_delay = 20ms
 default_table_access_method = zheap
 });

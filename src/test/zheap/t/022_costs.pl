@@ -16,6 +16,7 @@ $node->append_conf(
 	'postgresql.conf', q{
 default_table_access_method = zheap
 autovacuum = off
+zheap_cleaner = off
 enable_seqscan = off
 max_connections = 20
 max_prepared_transactions = 20

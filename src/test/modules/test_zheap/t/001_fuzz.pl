@@ -24,6 +24,7 @@ max_prepared_transactions = 10
 shared_buffers = 128MB
 wal_keep_size = 128MB
 log_statement = none
+zheap_cleaner = off
 autovacuum = off
 undo_discard_delay = 1h
 });
