@@ -15,9 +15,6 @@
 #include "storage/bufmgr.h"
 #include "verify_zheap.h"
 
-#define KNOWN_PAGE_FLAGS \
-	(ZHEAP_PAGE_HAS_SLACK | ZHEAP_PAGE_HAS_DEAD | ZHEAP_PAGE_HAS_UNUSED | ZHEAP_PAGE_HAS_REKEYED)
-
 static bool
 verify_header(ZHeapCheck *check, const PageData *page)
 {
@@ -36,11 +33,7 @@ verify_header(ZHeapCheck *check, const PageData *page)
 		zheap_verify_report(check, "page bounds are inconsistent: lower %u, upper %u, special %u, holes %u",
 							header->pd_lower, header->pd_upper, header->pd_special, meta->holes);
 	else
-	{
-		if (meta->flags & ~KNOWN_PAGE_FLAGS)
-			zheap_verify_report(check, "page has unknown flags 0x%02X", meta->flags);
 		return true;
-	}
 	return false;
 }
 

@@ -22,10 +22,12 @@ OBJS = \
 	zheap_insert.o \
 	zheap_load.o \
 	zheap_lock.o \
+	zheap_log.o \
 	zheap_logical.o \
 	zheap_map.o \
 	zheap_notes.o \
 	zheap_options.o \
+	zheap_pack.o \
 	zheap_place.o \
 	zheap_prune.o \
 	zheap_queue.o \

@@ -129,41 +129,6 @@ prepare_undo(ZHeapEdit *edit, UndoAppend *append)
 	return link;
 }
 
-static XLogRecPtr
-log_change(const ZHeapEdit *edit, const ZHeapLink *link, UndoAppend *append, Buffer map, int init_last_slot)
-{
-	ZHeapRecord *record = zheap_edit_record(edit);
-	xl_zheap_change xlrec = {
-		.flags = (append ? XLZ_CHANGE_HAS_UNDO : 0) |
-		(edit->has_undo ? 0 : XLZ_CHANGE_HAS_LINK) |
-		(edit->link_only ? XLZ_CHANGE_LINK_ONLY : 0),
-		.slot = edit->place.slot,
-		.init_last_slot = init_last_slot
-	};
-	XLogRecPtr	lsn;
-
-	XLogBeginInsert();
-	XLogRegisterData(&xlrec, sizeof(xlrec));
-	XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer,
-					   init_last_slot ? REGBUF_WILL_INIT | REGBUF_STANDARD : REGBUF_STANDARD);
-	if (edit->rows_size > 0)
-		XLogRegisterBufData(ZHEAP_BLOCK_TABLE, edit->new_bytes, edit->rows_size);
-	if (!edit->has_undo)
-		XLogRegisterData(link, sizeof(ZHeapLink));
-	if (append != NULL)
-		UndoRegisterAppend(append, ZHEAP_BLOCK_UNDO, true);
-	else
-		XLogRegisterData(record->entries, record->entries_size);
-	if (BufferIsValid(map))
-		XLogRegisterBuffer(ZHEAP_BLOCK_MAP, map, 0);
-	lsn = XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CHANGE);
-
-	PageSetLSN(edit->page, lsn);
-	if (BufferIsValid(map))
-		PageSetLSN(BufferGetPage(map), lsn);
-	return lsn;
-}
-
 /* If the change ends the page's being all-visible, the pinned map page. */
 static Buffer
 pin_map(const ZHeapEdit *edit)
@@ -190,6 +155,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	UndoAppend	append_space;
 	UndoAppend *append = NULL;
 	XLogRecPtr	lsn = InvalidXLogRecPtr;
+	ZHeapPageLog log;
 	ZHeapChange change = {
 		.slot = edit->place.slot,
 		.xid = GetCurrentTransactionIdIfAny(),
@@ -204,6 +170,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 
 	if (edit->place.slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
 		zheap_check_page_items(edit->buffer);
+	zheap_log_prepare(&log, edit->rel, edit->buffer);
 
 	if (!edit->has_undo)
 	{
@@ -241,7 +208,7 @@ zheap_edit_commit(ZHeapEdit *edit)
 	MarkBufferDirty(edit->buffer);
 
 	if (RelationNeedsWAL(edit->rel))
-		lsn = log_change(edit, &change.link, append, map, initializes ? last_slot : 0);
+		lsn = zheap_log_edit(edit, &log, &change.link, append, map, initializes ? last_slot : 0);
 	else if (append != NULL && RelationIsPermanent(edit->rel))
 		lsn = UndoLogAppend(append);
 	if (append != NULL)
@@ -261,6 +228,7 @@ void
 zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 {
 	xl_zheap_confirm xlrec = {offset, withdrawn};
+	ZHeapPageLog log;
 	int			length;
 
 	Assert(edit->locked);
@@ -268,6 +236,7 @@ zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 	if (zheap_get_row(edit->buffer, offset, &length) == NULL)
 		zheap_report_bad_row(edit->buffer, offset);
 
+	zheap_log_prepare(&log, edit->rel, edit->buffer);
 	START_CRIT_SECTION();
 	zheap_apply_confirm(edit->page, offset, withdrawn, GetCurrentTransactionIdIfAny());
 	MarkBufferDirty(edit->buffer);
@@ -275,8 +244,7 @@ zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn)
 	{
 		XLogBeginInsert();
 		XLogRegisterData(&xlrec, SizeOfZHeapConfirm);
-		XLogRegisterBuffer(ZHEAP_BLOCK_TABLE, edit->buffer, REGBUF_STANDARD);
-		PageSetLSN(edit->page, XLogInsert(RM_ZHEAP_ID, XLOG_ZHEAP_CONFIRM));
+		zheap_log_page(&log, XLOG_ZHEAP_CONFIRM, NULL, 0);
 	}
 	END_CRIT_SECTION();
 }
