@@ -27,7 +27,7 @@ sub start_with_twins
 {
 	my ($name, %options) = @_;
 
-	$options{conf} = "checkpoint_timeout = 1h\nmax_wal_size = 1GB\n"
+	$options{conf} = "checkpoint_timeout = 1h\nmax_wal_size = 1GB\nzheap_cleaner = off\n"
 	  . "wal_keep_size = 1GB\n" . ($options{conf} // '');
 	my $node = start_node($name, allows_streaming => 1, %options);
 
