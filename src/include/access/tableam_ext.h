@@ -20,6 +20,7 @@
 #define TABLEAM_EXT_H
 
 #include "access/tableam.h"
+#include "datatype/timestamp.h"
 #include "nodes/parsenodes.h"
 #include "utils/snapmgr.h"
 
@@ -44,11 +45,21 @@
 #define TABLE_WRITE_EXACT_XMIN		0x0040	/* xmin stays the writer's xid */
 #define TABLE_WRITE_NEW_TID			0x0080	/* the old TID does not lead to it */
 
+/* The change may be put off, in an implicit batch; see access/tablebatch.h. */
+#define TABLE_WRITE_DEFERRABLE		0x0020
+
 struct local_relopts;
 typedef struct TableBatch TableBatch;
 
 /* Do a row that a batch gives back.  For a delete, there is no new row. */
 typedef void (*TableBatchFallback) (void *arg, ItemPointer tid, TupleTableSlot *new_row);
+
+/*
+ * The transaction that committed at this time made the version, or else ended it.
+ * One that did both is left out.
+ */
+typedef void (*TableChangeCallback) (void *arg, TupleTableSlot *version, bool made,
+									 FullTransactionId xid, TimestampTz time);
 
 typedef struct TableAmExtension
 {
@@ -77,6 +88,11 @@ typedef struct TableAmExtension
 								 LockTupleMode *lockmode,
 								 TU_UpdateIndexes *update_indexes, int options);
 
+	/* Likewise. */
+	TM_Result	(*tuple_delete) (Relation rel, ItemPointer tid, CommandId cid,
+								 Snapshot snapshot, Snapshot crosscheck, bool wait,
+								 TM_FailureData *tmfd, bool changing_partition, int options);
+
 	/*
 	 * Takes the place of index_fetch_tuple where IndexMayRepeatTids(), so
 	 * that tuple_update can add entries for the same TID.  Finds a version
@@ -103,6 +119,18 @@ typedef struct TableAmExtension
 									   struct BulkInsertStateData *bistate);
 	TableBatch *(*begin_change_batch) (Relation rel, Snapshot snapshot, CommandId cid,
 									   TableBatchFallback fallback, void *arg);
+
+	/* ---- History; all or none.  See access/tablehistory.h. */
+
+	/* Do the table's parameters ask for it? */
+	bool		(*wants_history) (Relation rel);
+
+	/* Has history a version that was updated or deleted?  Yes is always safe. */
+	bool		(*has_replaced_rows) (Relation rel);
+
+	/* Report the changes that committed after "since", up to "until". */
+	void		(*scan_changes) (Relation rel, TimestampTz since, TimestampTz until,
+								 TableChangeCallback callback, void *arg);
 
 	/* ---- Storage parameters beyond heap's; optional. */
 
@@ -213,6 +241,19 @@ table_tuple_update_extended(Relation rel, ItemPointer tid, TupleTableSlot *slot,
 	return RelationGetTableAmExtension(rel)->tuple_update(rel, tid, slot, cid, snapshot,
 														  crosscheck, wait, tmfd, lockmode,
 														  update_indexes, options);
+}
+
+/* table_tuple_delete(), likewise. */
+static inline TM_Result
+table_tuple_delete_extended(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
+							Snapshot crosscheck, bool wait, TM_FailureData *tmfd,
+							bool changing_partition, int options)
+{
+	if (!RelationUpdatesInPlace(rel))
+		return table_tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, tmfd,
+								  changing_partition);
+	return RelationGetTableAmExtension(rel)->tuple_delete(rel, tid, cid, snapshot, crosscheck,
+														  wait, tmfd, changing_partition, options);
 }
 
 /* table_index_fetch_tuple(), for a scan with xs_check_keys. */

@@ -23,6 +23,21 @@
 #define XLOG_UNDO_HORIZON	0x20	/* carries an UndoMetaData */
 #define XLOG_UNDO_ENTER		0x30	/* carries the ledger's new UndoSegment */
 #define XLOG_UNDO_STRIKE	0x40	/* likewise, one that may go */
+#define XLOG_UNDO_TIME		0x50	/* comes just before a commit or a prepare */
+#define XLOG_UNDO_COMPLETE	0x60	/* carries a time whose commits all
+									 * precede it */
+
+typedef struct xl_undo_time
+{
+	FullTransactionId xid;
+	TimestampTz time;			/* UNDO_TIME_PREPARED for a prepare */
+	TimestampTz clock;			/* earlier than that if it was set back */
+	TransactionId subxids[FLEXIBLE_ARRAY_MEMBER];
+} xl_undo_time;
+
+#define SizeOfUndoTime		offsetof(xl_undo_time, subxids)
+
+#define UNDO_TIME_PREPARED	DT_NOEND
 
 /* A number takes 7 bits of each byte, lowest first.  The top bit says "more". */
 #define UNDO_MAX_NUMBER_SIZE	10
@@ -84,6 +99,7 @@ UndoLoadNear(const char *source, const char *end, uint64 *value, uint64 known)
 #define XLU_HAS_TARGET		0x08	/* owner, locator and block: the WAL
 									 * record's resource manager and block 0 */
 #define XLU_HAS_KEEP_UNTIL	0x10	/* the xid; else near it */
+#define XLU_IS_HISTORY		0x20	/* no field: the address has that mark */
 
 #define UNDO_MAX_APPEND_SIZE	(1 + sizeof(UndoRecordHeader) + 3 * UNDO_MAX_NUMBER_SIZE)
 

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/undo_xlog.h"
+#include "utils/timestamp.h"
 
 /* Returns NULL past the end, or if "source" was NULL. */
 const char *
@@ -43,6 +44,8 @@ ParseUndoAppend(XLogReaderState *xlog, FullTransactionId xid, const char *data,
 	data = UndoLoadField(data, end, &has, sizeof(has));
 	data = UndoLoadNumber(data, end, &number);
 	parsed->address = number * MAXIMUM_ALIGNOF;
+	if (has & XLU_IS_HISTORY)
+		parsed->address |= UNDO_ADDRESS_HISTORY;
 
 	if (has & XLU_HAS_FLAGS)
 		data = UndoLoadField(data, end, &header->flags, sizeof(header->flags));
@@ -123,11 +126,24 @@ undo_desc(StringInfo buf, XLogReaderState *record)
 						 EpochFromFullTransactionId(meta.horizons.others),
 						 XidFromFullTransactionId(meta.horizons.others),
 						 meta.oldest_number, meta.next_number);
+		if (meta.history.last_commit != 0)
+			appendStringInfo(buf, ", history from: %s", timestamptz_to_str(meta.history.earliest));
 		for (int i = 0; SizeOfUndoMetaData(i + 1) <= size; i++)
 			appendStringInfo(buf, ", in database %u: %u:%u", meta.horizons.laggards[i].database,
 							 EpochFromFullTransactionId(meta.horizons.laggards[i].xid),
 							 XidFromFullTransactionId(meta.horizons.laggards[i].xid));
 	}
+	else if (info == XLOG_UNDO_TIME && size >= SizeOfUndoTime)
+	{
+		const xl_undo_time *xlrec = (xl_undo_time *) XLogRecGetData(record);
+
+		appendStringInfo(buf, "xid: %u:%u, time: %s", EpochFromFullTransactionId(xlrec->xid),
+						 XidFromFullTransactionId(xlrec->xid),
+						 xlrec->time == UNDO_TIME_PREPARED ? "prepared" :
+						 timestamptz_to_str(xlrec->time));
+	}
+	else if (info == XLOG_UNDO_COMPLETE && size >= sizeof(TimestampTz))
+		appendStringInfo(buf, "time: %s", timestamptz_to_str(*(TimestampTz *) XLogRecGetData(record)));
 	else
 		appendStringInfoString(buf, "(malformed)");
 }
@@ -147,6 +163,10 @@ undo_identify(uint8 info)
 			return "ENTER";
 		case XLOG_UNDO_STRIKE:
 			return "STRIKE";
+		case XLOG_UNDO_TIME:
+			return "TIME";
+		case XLOG_UNDO_COMPLETE:
+			return "COMPLETE";
 	}
 	return NULL;
 }

@@ -108,6 +108,7 @@ static const TableAmExtension zheap_extension = {
 	.fetch_as_of = zheap_fetch_as_of,
 	.fetch_replaced = zheap_fetch_replaced,
 	.tuple_update = zheap_tuple_update_extended,
+	.tuple_delete = zheap_tuple_delete_extended,
 	.index_fetch_entry = zheap_index_fetch_entry,
 
 	.slot_complete = zheap_slot_find_xmin,
@@ -116,6 +117,10 @@ static const TableAmExtension zheap_extension = {
 
 	.begin_insert_batch = zheap_begin_insert_batch,
 	.begin_change_batch = zheap_begin_change_batch,
+
+	.wants_history = zheap_wants_history,
+	.has_replaced_rows = zheap_has_replaced_rows,
+	.scan_changes = zheap_scan_changes,
 
 	.define_options = zheap_define_options,
 };
@@ -144,8 +149,8 @@ zheap_check_readable(Relation rel)
 Size
 ZHeapShmemSize(void)
 {
-	return zheap_queue_shmem_size() + zheap_settled_shmem_size() + zheap_backlog_shmem_size() +
-		zheap_launcher_shmem_size() + zheap_tally_shmem_size();
+	return zheap_queue_shmem_size() + zheap_settled_shmem_size() + zheap_hold_shmem_size() +
+		zheap_backlog_shmem_size() + zheap_launcher_shmem_size() + zheap_tally_shmem_size();
 }
 
 void
@@ -153,6 +158,7 @@ ZHeapShmemInit(void)
 {
 	zheap_queue_shmem_init();
 	zheap_settled_shmem_init();
+	zheap_hold_shmem_init();
 	zheap_backlog_shmem_init();
 	zheap_launcher_shmem_init();
 	zheap_tally_shmem_init();

@@ -36,7 +36,7 @@ UndoKind
 UndoKindOfRelation(Relation rel)
 {
 	if (RelationIsPermanent(rel))
-		return UNDO_PERMANENT;
+		return rel->rd_keeps_history ? UNDO_HISTORY : UNDO_PERMANENT;
 	return RelationUsesLocalBuffers(rel) ? UNDO_TEMP : UNDO_UNLOGGED;
 }
 
@@ -89,6 +89,8 @@ write_head(Page page, UndoAddress address, const UndoRecordHeader *record,
 
 	if (starts_page(address))
 		UndoInitPage(page);
+	if (UndoAddressIsHistory(address))
+		UndoPageGetOpaque(page)->flags |= UNDO_PAGE_HISTORY;
 	memcpy(page + offset, record, size);
 	keep_page_until(page, keep_until);
 	((PageHeader) page)->pd_lower = MAXALIGN(offset + size);
@@ -213,8 +215,9 @@ pack_append(UndoAppend *append, bool target_registered)
 {
 	const UndoRecordHeader *record = append->record;
 	TransactionId xid = XidFromFullTransactionId(record->xid);
-	char	   *out = UndoStoreNumber(append->logged + 1, append->address / MAXIMUM_ALIGNOF);
-	uint8		has = 0;
+	char	   *out = UndoStoreNumber(append->logged + 1,
+									  (append->address & ~UNDO_ADDRESS_HISTORY) / MAXIMUM_ALIGNOF);
+	uint8		has = UndoAddressIsHistory(append->address) ? XLU_IS_HISTORY : 0;
 
 	if (record->flags != 0)
 	{

@@ -124,6 +124,9 @@ visit_table(ZHeapChore *chore, Relation rel)
 	if (!could_find_more(&round) || !ConditionalLockRelation(rel, ShareUpdateExclusiveLock))
 		return false;
 
+	/* Only this lock settles whether the table keeps history. */
+	round.removable = zheap_removable_vision(rel, true);
+
 	/* Should we fail, the next round must not be left out. */
 	chore->memo.cutoff = InvalidFullTransactionId;
 	chore->memo.look_at = 0;

@@ -198,7 +198,11 @@ collect_extras(IndexBuild *build, Buffer buffer)
 		{
 			bool		newest = foreach_current_index(version) == 0;
 
-			if (build->all_versions || (newest && history.removed) || (build->all_keys && rekeyed))
+			/*
+			 * A horizon can go back, but nobody sees the old keys of a
+			 * settled row.
+			 */
+			if (build->all_versions || (newest && history.removed) || (build->all_keys && rekeyed && ZHeapRowIsRekeyed(version->row)))
 				extras = add_extra(extras, offset, version->row, version->length);
 			rekeyed = version->recent && version->step.entry.rekeys;
 		}
@@ -388,6 +392,13 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 
 	if (!info->ii_Concurrent)
 		build.removable = zheap_removable_vision(rel, true);
+
+	/*
+	 * A new summary in an old index must cover the past too.  A new index
+	 * need not.
+	 */
+	if (!anyvisible)
+		build.removable = zheap_without_history(build.removable);
 	if (desc == NULL)
 	{
 		if (info->ii_Concurrent)

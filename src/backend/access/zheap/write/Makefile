@@ -16,9 +16,11 @@ OBJS = \
 	zheap_backlog.o \
 	zheap_batch.o \
 	zheap_claim.o \
+	zheap_defer.o \
 	zheap_edit.o \
 	zheap_entry.o \
 	zheap_form.o \
+	zheap_holder.o \
 	zheap_insert.o \
 	zheap_load.o \
 	zheap_lock.o \
