@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $node = use_node(start_node('main', allows_streaming => 1));
+my $node = use_node(start_node('main', allows_streaming => 1, conf => 'zheap_cleaner = off'));
 my $standby = start_standby('standby', $node);
 my $sum = 'SELECT sum(v) FROM t @t';
 my $long = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 400) g)";
