@@ -17,6 +17,7 @@
 #include "access/itup.h"
 #include "access/tablebatch.h"
 #include "access/xlogbytes.h"
+#include "access/zheap/backlog.h"
 #include "access/zheap/read.h"
 #include "access/zheap_xlog.h"
 #include "storage/lmgr.h"

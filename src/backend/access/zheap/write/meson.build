@@ -1,6 +1,7 @@
 # Copyright (c) 2026, the pgundo contributors
 
 backend_sources += files(
+  'zheap_backlog.c',
   'zheap_batch.c',
   'zheap_claim.c',
   'zheap_defer.c',
@@ -14,6 +15,7 @@ backend_sources += files(
   'zheap_log.c',
   'zheap_logical.c',
   'zheap_map.c',
+  'zheap_notes.c',
   'zheap_options.c',
   'zheap_pack.c',
   'zheap_place.c',

@@ -172,6 +172,7 @@ carry_out(const PrunePlan *plan, Relation rel, Buffer buffer)
 		return;
 	Assert(BufferIsExclusiveLocked(buffer));
 	zheap_check_page_items(buffer);
+	zheap_note_deaths(rel, BufferGetBlockNumber(buffer), page, plan->offsets, plan->xlrec.ndead, false);
 
 	zheap_log_prepare(&log, rel, buffer);
 	START_CRIT_SECTION();
