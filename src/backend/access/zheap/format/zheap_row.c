@@ -122,7 +122,7 @@ store_null_bitmap(char *row, const bool *isnull, int natts)
 {
 	char	   *bitmap = row + ZHEAP_ROW_HEADER_SIZE;
 
-	memset(bitmap, 0, BITMAPLEN(natts));
+	memset(bitmap, 0, BITMAPLEN((uint16) natts));
 	for (int i = 0; i < natts; i++)
 	{
 		if (!isnull[i])
