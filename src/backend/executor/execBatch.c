@@ -3,16 +3,8 @@
  * execBatch.c
  *	  Has ModifyTable change a table in batches, where nothing can tell.
  *
- * Putting off a change could be noticed by:
- *
- * - Triggers, RETURNING, ON CONFLICT and other ModifyTable nodes.
- * - A function that queries the table.  That ends the batching, wherever the call
- *   comes from; see access/tablebatch.h.
- * - Another transaction, through a unique index that lacks the new row, or by
- *   locking an old row while we sleep or wait.
- *
- * So an INSERT must have no index to maintain.  An UPDATE or DELETE must take its
- * rows from a plain scan of the table, and call nothing that could wait.
+ * execWatch.c judges that.  An INSERT is loaded by execLoad.c, one partition at a time.  An UPDATE
+ * or DELETE must take its rows from a plain scan of the table.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -23,106 +15,19 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_proc.h"
+#include "commands/trigger.h"
 #include "executor/execBatch.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/typcache.h"
+#include "utils/memutils.h"
 
-/* Give up after this many more rows have gone the usual way than the batch's. */
-#define BATCH_CREDIT 256
+/* A batch that is cut short costs more than it saves.  Give up when the debt reaches this. */
+#define MAX_DEBT 256
 
-static bool
-has_row_triggers(const TriggerDesc *triggers, CmdType operation)
-{
-	if (triggers == NULL)
-		return false;
-	if (operation == CMD_INSERT)
-		return triggers->trig_insert_before_row || triggers->trig_insert_after_row;
-	if (operation == CMD_UPDATE)
-		return triggers->trig_update_before_row || triggers->trig_update_after_row;
-	return triggers->trig_delete_before_row || triggers->trig_delete_after_row;
-}
-
-/* A volatile function may do anything, unless it just reads a clock or dice. */
-static bool
-function_has_effects(Oid function, void *context)
-{
-	switch (function)
-	{
-		case F_RANDOM_:
-		case F_RANDOM_INT4_INT4:
-		case F_RANDOM_INT8_INT8:
-		case F_RANDOM_NUMERIC_NUMERIC:
-		case F_RANDOM_NORMAL:
-		case F_GEN_RANDOM_UUID:
-		case F_UUIDV4:
-		case F_UUIDV7_:
-		case F_CLOCK_TIMESTAMP:
-			return false;
-		default:
-			return func_volatile(function) == PROVOLATILE_VOLATILE;
-	}
-}
-
-static bool
-has_effects(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-
-	/* A domain's constraints are not part of the expression. */
-	if (IsA(node, CoerceToDomain))
-	{
-		DomainConstraintRef *domain = palloc_object(DomainConstraintRef);
-
-		InitDomainConstraintRef(((CoerceToDomain *) node)->resulttype, domain,
-								CurrentMemoryContext, false);
-		foreach_ptr(DomainConstraintState, constraint, domain->constraints)
-		{
-			if (has_effects((Node *) constraint->check_expr, NULL))
-				return true;
-		}
-	}
-	return IsA(node, NextValueExpr) ||
-		check_functions_in_node(node, function_has_effects, NULL) ||
-		expression_tree_walker(node, has_effects, NULL);
-}
-
-static bool
-has_check_with_effects(const TupleConstr *constraints)
-{
-	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
-	{
-		if (has_effects(stringToNode(constraints->check[i].ccbin), NULL))
-			return true;
-	}
-	return false;
-}
-
-/*
- * A plan's invalItems name every function in it that is not built in.  The
- * first rows have set up the target's indexes and projections.
- */
-static bool
-nothing_watches(const ModifyTableState *node)
-{
-	const ResultRelInfo *target = node->resultRelInfo;
-	const EState *estate = node->ps.state;
-
-	return node->mt_nrels == 1 && node->operation != CMD_MERGE &&
-		node->mt_writeOptions == 0 &&
-		castNode(ModifyTable, node->ps.plan)->onConflictAction == ONCONFLICT_NONE &&
-		target->ri_projectReturning == NULL && target->ri_WithCheckOptions == NIL &&
-		node->mt_transition_capture == NULL &&
-		!has_row_triggers(target->ri_TrigDesc, node->operation) &&
-		!estate->es_plannedstmt->hasModifyingCTE &&
-		estate->es_plannedstmt->invalItems == NIL &&
-		!has_check_with_effects(RelationGetDescr(target->ri_RelationDesc)->constr);
-}
+/* What is added to it; each row that a batch takes pays off one. */
+#define COST_OF_CHANGE_ALONE	1
+#define COST_OF_INSERT_ALONE	4
+#define COST_OF_NEW_TARGET		32
 
 /* The slot in which the subplan has each old row; NULL if it is no such plan. */
 static TupleTableSlot *
@@ -136,42 +41,46 @@ find_scan_slot(const ModifyTableState *node)
 		  IsA(plan, TidRangeScan)) ||
 		((const Scan *) plan)->scanrelid != node->resultRelInfo->ri_RangeTableIndex ||
 		estate->es_plannedstmt->subplans != NIL ||
-		estate->es_crosscheck_snapshot != InvalidSnapshot ||
-		has_effects((Node *) plan->targetlist, NULL) ||
-		has_effects((Node *) plan->qual, NULL))
+		estate->es_crosscheck_snapshot != InvalidSnapshot || ExecSubplanMayWait(node))
 		return NULL;
 	return ((ScanState *) subplan)->ss_ScanTupleSlot;
 }
 
-static TableBatch *
-begin_batch(ModifyBatch *state, ModifyTableState *node)
+static void
+end_batch(ModifyBatch *state, ModifyTableState *node)
 {
-	EState	   *estate = node->ps.state;
-	const ResultRelInfo *target = node->resultRelInfo;
-	Relation	rel = target->ri_RelationDesc;
-	const TableAmExtension *extension = RelationGetTableAmExtension(rel);
-
-	if (node->operation == CMD_INSERT)
+	if (state->load != NULL)
+		ExecEndLoad(state->load);
+	if (state->load_context != NULL)
+		MemoryContextDelete(state->load_context);
+	if (state->batch != NULL)
 	{
-		if (extension->begin_insert_batch == NULL || !nothing_watches(node) ||
-			target->ri_NumIndices > 0 || target->ri_projectNew != NULL)
-			return NULL;
-		return table_begin_insert_batch(rel, estate->es_output_cid, 0, NULL);
-	}
+		uint64		done = table_end_batch(state->batch);
 
-	if (extension->begin_change_batch == NULL || !nothing_watches(node) ||
-		(state->scan_slot = find_scan_slot(node)) == NULL)
-		return NULL;
-	state->credit = BATCH_CREDIT;
-	return table_begin_change_batch(rel, estate->es_snapshot, estate->es_output_cid,
-									state->fallback, state->fallback_arg);
+		if (node->canSetTag)
+			node->ps.state->es_processed += done;
+	}
+	state->load = NULL;
+	state->load_context = NULL;
+	state->batch = NULL;
+}
+
+/* On giving up, leave the method free to open a batch of its own. */
+static void
+charge(ModifyBatch *state, ModifyTableState *node, int cost)
+{
+	state->debt = Max(state->debt + cost, 0);
+	if (unlikely(state->debt >= MAX_DEBT))
+	{
+		state->refused = true;
+		end_batch(state, node);
+	}
 }
 
 /* Complete and check a new row.  Returns false if it is another partition's. */
 static bool
-finish_new_row(ModifyTableState *node, TupleTableSlot *slot)
+finish_new_row(ModifyTableState *node, ResultRelInfo *target, TupleTableSlot *slot)
 {
-	ResultRelInfo *target = node->resultRelInfo;
 	Relation	rel = target->ri_RelationDesc;
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 	bool		update = node->operation == CMD_UPDATE;
@@ -186,67 +95,125 @@ finish_new_row(ModifyTableState *node, TupleTableSlot *slot)
 		return false;
 	if (constraints != NULL)
 		ExecConstraints(target, slot, node->ps.state);
-	if (!update && rel->rd_rel->relispartition)
+	if (!update && rel->rd_rel->relispartition && target == node->resultRelInfo)
 		ExecPartitionCheck(target, slot, node->ps.state, true);
 	return true;
 }
 
 static void
-load_row(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot)
+turn_to_target(ModifyBatch *state, ModifyTableState *node, ResultRelInfo *target)
 {
-	ResultRelInfo *target = node->resultRelInfo;
+	MemoryContext outer;
+
+	end_batch(state, node);
+	state->target = target;
+	state->debt += COST_OF_NEW_TARGET;
+	if (RelationGetTableAmExtension(target->ri_RelationDesc)->begin_insert_batch == NULL)
+		return;
+
+	state->load_context = AllocSetContextCreate(CurrentMemoryContext, "load", ALLOCSET_DEFAULT_SIZES);
+	outer = MemoryContextSwitchTo(state->load_context);
+	state->load = ExecBeginLoad(node, target);
+	MemoryContextSwitchTo(outer);
+}
+
+/* The target is the statement's, or the partition that the row has been routed to. */
+bool
+ExecTryBatchInsert(ModifyBatch *state, ModifyTableState *node, ResultRelInfo *target, TupleTableSlot *slot)
+{
 	Relation	rel = target->ri_RelationDesc;
 
-	/* Checks are compiled for the table's own kind of slot. */
+	if (unlikely(target != state->target))
+		turn_to_target(state, node, target);
+	if (state->load == NULL)
+	{
+		charge(state, node, COST_OF_CHANGE_ALONE);
+		return false;
+	}
+
 	if (RelationGetDescr(rel)->constr != NULL || rel->rd_rel->relispartition)
 	{
-		slot = ExecCopySlot(target->ri_newTupleSlot, slot);
-		finish_new_row(node, slot);
+		/* The subplan's own slot is not ours to change. */
+		if (target == node->resultRelInfo)
+			slot = ExecCopySlot(target->ri_newTupleSlot, slot);
+		finish_new_row(node, target, slot);
 	}
-	table_batch_add(state->batch, NULL, slot);
+	charge(state, node, ExecLoadRow(state->load, slot) ? -1 : COST_OF_INSERT_ALONE);
 	if (node->canSetTag)
 		node->ps.state->es_processed++;
+	return true;
+}
+
+/* Would one of the foreign keys' triggers, which are all that there are, queue an event? */
+static bool
+update_concerns_key(const ResultRelInfo *target, TupleTableSlot *old_row, TupleTableSlot *new_row)
+{
+	const TriggerDesc *triggers = target->ri_TrigDesc;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		Trigger    *trigger = &triggers->triggers[i];
+
+		if (!TRIGGER_FOR_ROW(trigger->tgtype) || !TRIGGER_FOR_UPDATE(trigger->tgtype))
+			continue;
+		if (RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_PK ?
+			RI_FKey_pk_upd_check_required(trigger, target->ri_RelationDesc, old_row, new_row) :
+			RI_FKey_fk_upd_check_required(trigger, target->ri_RelationDesc, old_row, new_row))
+			return true;
+	}
+	return false;
 }
 
 static bool
 change_row(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot)
 {
+	ResultRelInfo *target = node->resultRelInfo;
+
 	if (!table_batch_admits(state->batch, state->scan_slot))
 		return false;
 	if (node->operation == CMD_DELETE)
 		return table_batch_add(state->batch, state->scan_slot, NULL);
 
-	slot = ExecGetUpdateNewTuple(node->resultRelInfo, slot, state->scan_slot);
-	return finish_new_row(node, slot) && table_batch_add(state->batch, state->scan_slot, slot);
+	slot = ExecGetUpdateNewTuple(target, slot, state->scan_slot);
+	return finish_new_row(node, target, slot) && !update_concerns_key(target, state->scan_slot, slot) &&
+		table_batch_add(state->batch, state->scan_slot, slot);
+}
+
+static bool
+begin_changes(ModifyBatch *state, ModifyTableState *node)
+{
+	EState	   *estate = node->ps.state;
+	Relation	rel = node->resultRelInfo->ri_RelationDesc;
+
+	if (RelationGetTableAmExtension(rel)->begin_change_batch == NULL ||
+		ExecTargetIsWatched(node, node->resultRelInfo) ||
+		(state->scan_slot = find_scan_slot(node)) == NULL)
+		return false;
+	state->batch = table_begin_change_batch(rel, estate->es_snapshot, estate->es_output_cid,
+											state->fallback, state->fallback_arg);
+	return true;
 }
 
 /* On false, all earlier rows are done, and this one is for the caller. */
 bool
 ExecTryBatchRow(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot)
 {
-	if (unlikely(state->batch == NULL) && (state->batch = begin_batch(state, node)) == NULL)
+	if (node->operation == CMD_INSERT)
+		return node->mt_partition_tuple_routing == NULL && node->resultRelInfo->ri_projectNew == NULL &&
+			ExecTryBatchInsert(state, node, node->resultRelInfo, slot);
+
+	if (unlikely(state->batch == NULL) && !begin_changes(state, node))
 	{
 		state->refused = true;
 		return false;
 	}
-
-	if (node->operation == CMD_INSERT)
-	{
-		load_row(state, node, slot);
-		return true;
-	}
 	if (change_row(state, node, slot))
 	{
-		state->credit = Min(state->credit + 1, BATCH_CREDIT);
+		charge(state, node, -1);
 		return true;
 	}
-
 	table_batch_flush(state->batch);
-	state->refused = --state->credit == 0;
-
-	/* Leave the method free to open a batch of its own. */
-	if (state->refused)
-		ExecEndBatch(state, node);
+	charge(state, node, COST_OF_CHANGE_ALONE);
 	return false;
 }
 
@@ -254,13 +221,6 @@ ExecTryBatchRow(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot
 void
 ExecEndBatch(ModifyBatch *state, ModifyTableState *node)
 {
-	if (state->batch != NULL)
-	{
-		uint64		done = table_end_batch(state->batch);
-
-		if (node->canSetTag)
-			node->ps.state->es_processed += done;
-		state->batch = NULL;
-	}
+	end_batch(state, node);
 	EndImplicitTableBatch();
 }

@@ -36,6 +36,7 @@ IndexMayRepeatTids(Relation index)
 }
 
 extern bool IndexPredicateIsBuiltIn(Relation index);
+extern bool IndexExpressionsAreBuiltIn(Relation index);
 extern void IndexPreparePredicate(Relation index);
 extern IndexTuple IndexEntryFor(Relation index, TupleTableSlot *row, const ItemPointerData *tid);
 extern bool IndexEntryHasKeysOf(Relation index, IndexTuple entry, TupleTableSlot *row);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * nbtretail.h
- *	  B-tree entries that are found, revived and removed one by one, by key and TID.
+ *	  B-tree entries that are inserted, found, revived and removed by key and TID.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -30,9 +30,10 @@ typedef struct BTEntryJudge
 /* Hears of each page that this process deletes, if set. */
 extern PGDLLIMPORT void (*BTPageDeletedHook) (Relation rel, BlockNumber block);
 
-extern void btinsert_again(Relation rel, Relation heaprel, IndexTuple itup);
+/* nbtretail.c */
 extern IndexTuple btfind_entry(Relation rel, Relation heaprel, IndexTuple itup);
 extern bool btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b);
+extern bool btkey_is_less(Relation rel, IndexTuple entry, IndexTuple bound);
 extern bool btequal_is_identical(Relation rel);
 extern int	btcompare_entries(const void *a, const void *b, void *rel);
 extern int	btremove_entries(Relation rel, Relation heaprel, IndexTuple *entries, int count,
@@ -42,9 +43,15 @@ extern IndexBulkDeleteResult *btbulkdelete_entries(IndexVacuumInfo *info,
 												   BTEntryCallback callback, void *arg);
 extern bool btrecycle_page(Relation rel, Relation heaprel, BlockNumber block);
 
+/* nbtsorted.c */
+extern void btinsert_sorted(Relation rel, Relation heaprel, const IndexTuple *entries, int count,
+							IndexUniqueCheck check);
+extern bool btfind_gap(Relation rel, Relation heaprel, IndexTuple entry, IndexTuple *end);
+
 /* for the rest of nbtree */
 extern bool _bt_revive(Relation rel, BTInsertState insertstate);
 extern void _bt_redo_revive(XLogReaderState *record);
+extern void _bt_redo_insert_sorted(XLogReaderState *record, Page page);
 extern bool _bt_judge_entry(ItemPointer tid, void *judge);
 extern char *_bt_borrow_workspace(void);
 extern bool _bt_return_workspace(const char *space);

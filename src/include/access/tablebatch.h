@@ -4,7 +4,7 @@
  *	  Changing a table many rows at a time.
  *
  * A batch puts off the changes that it is given.  Its user sees to it that no other
- * transaction could notice, and that nothing needs the new rows' TIDs.  Our own
+ * transaction could notice, and that nothing needs a new row's TID at once.  Our own
  * transaction could notice only in a later command, so the open batch is flushed
  * when one begins, and then takes rows one at a time.
  *
@@ -56,6 +56,10 @@ struct TableBatch
 	uint64		ndone;			/* updates and deletes, but for the fallback's */
 	bool		implicit;
 	bool		watched;		/* another command has run meanwhile */
+
+	/* If its user sets this, it is told the TIDs of new rows, in their order. */
+	void		(*stored) (void *arg, const ItemPointerData *tids, int count);
+	void	   *stored_arg;
 };
 
 extern PGDLLIMPORT TableBatch *OpenTableBatch;

@@ -67,6 +67,13 @@ IndexPredicateIsBuiltIn(Relation index)
 	return !may_run_users_code((Node *) RelationGetIndexPredicate(index), NULL);
 }
 
+/* Likewise. */
+bool
+IndexExpressionsAreBuiltIn(Relation index)
+{
+	return !may_run_users_code((Node *) RelationGetIndexExpressions(index), NULL);
+}
+
 static ExprState *
 compile_predicate(Relation index)
 {

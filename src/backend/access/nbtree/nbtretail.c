@@ -136,15 +136,6 @@ _bt_redo_revive(XLogReaderState *record)
 		UnlockReleaseBuffer(buffer);
 }
 
-/* Insert into an index that is not unique an entry that it may have already. */
-void
-btinsert_again(Relation rel, Relation heaprel, IndexTuple itup)
-{
-	Assert(!rel->rd_index->indisunique);
-
-	_bt_doinsert(rel, itup, UNIQUE_CHECK_REVIVE, false, heaprel);
-}
-
 /* A copy of the tuple that has this entry's TID and an equal key; or NULL. */
 IndexTuple
 btfind_entry(Relation rel, Relation heaprel, IndexTuple itup)
@@ -168,7 +159,10 @@ btfind_entry(Relation rel, Relation heaprel, IndexTuple itup)
 static int
 compare_keys(Relation rel, IndexTuple a, IndexTuple b)
 {
-	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(rel); i++)
+	/* The second may be a high key, which can lack columns. */
+	int			ncolumns = Min(IndexRelationGetNumberOfKeyAttributes(rel), BTreeTupleGetNAtts(b, rel));
+
+	for (int i = 0; i < ncolumns; i++)
 	{
 		bool		a_isnull;
 		bool		b_isnull;
@@ -196,6 +190,13 @@ bool
 btkeys_are_equal(Relation rel, IndexTuple a, IndexTuple b)
 {
 	return compare_keys(rel, a, b) == 0;
+}
+
+/* Likewise.  The bound is an entry, or else from btfind_gap(). */
+bool
+btkey_is_less(Relation rel, IndexTuple entry, IndexTuple bound)
+{
+	return compare_keys(rel, entry, bound) < 0;
 }
 
 /*

@@ -23,6 +23,7 @@ open_batch(TableBatch *batch)
 	InterruptTableBatch();
 	batch->ndone = 0;
 	batch->implicit = batch->watched = false;
+	batch->stored = NULL;
 	OpenTableBatch = batch;
 	return batch;
 }

@@ -258,7 +258,9 @@ extern List *zheap_indexes_in(const ZHeapRoles *roles, uint64 changed);
 /* zheap_rekey.c: these need every page unlocked, and take lists of index OIDs */
 extern bool zheap_keys_are_ambiguous(Relation rel, const List *indexes, const ItemPointerData *tid,
 									 const char *old_row, int old_length, TupleTableSlot *new_row);
-extern void zheap_add_index_entry(Relation rel, Relation index, IndexTuple entry);
+extern List *zheap_note_index_entry(List *notes, Relation index, TupleTableSlot *new_row,
+									const ItemPointerData *tid);
+extern void zheap_add_index_entries(Relation rel, const List *notes);
 extern void zheap_rekey_indexes(Relation rel, const List *indexes, TupleTableSlot *new_row);
 extern void zheap_blame_indexes(const List *indexes);
 

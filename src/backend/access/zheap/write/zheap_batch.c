@@ -18,7 +18,7 @@
  */
 #include "postgres.h"
 
-#include "access/indexkey.h"
+#include "access/genam.h"
 #include "access/xact.h"
 #include "access/zheap/write.h"
 #include "pgstat.h"
@@ -26,12 +26,6 @@
 #include "utils/memutils.h"
 
 #define BATCH_BYTES (2 * BLCKSZ)
-
-typedef struct BatchEntry
-{
-	Relation	index;
-	IndexTuple	entry;
-} BatchEntry;
 
 typedef struct BatchRow
 {
@@ -210,14 +204,31 @@ report_change(ZHeapBatch *batch, const BatchRow *row)
 		heap_freetuple(old_tuple);
 	}
 
-	foreach_ptr(BatchEntry, entry, row->entries)
-		zheap_add_index_entry(batch->rel, entry->index, entry->entry);
-
 	if (update)
 		zheap_count_update(batch->rel, false, row->entries != NIL);
 	else
 		pgstat_count_heap_delete(batch->rel);
 	batch->base.ndone++;
+}
+
+/* The rows from "first" up to this one have been changed. */
+static void
+finish_changes(ZHeapBatch *batch, int next)
+{
+	MemoryContext context = MemoryContextSwitchTo(batch->context);
+	List	   *entries = NIL;
+
+	while (batch->first < next)
+	{
+		const BatchRow *row = &batch->rows[batch->first++];
+
+		report_change(batch, row);
+		if (row->entries != NIL)
+			entries = list_concat(entries, row->entries);
+	}
+	if (entries != NIL)
+		zheap_add_index_entries(batch->rel, entries);
+	MemoryContextSwitchTo(context);
 }
 
 static void
@@ -250,8 +261,8 @@ batch_flush(TableBatch *base, bool may_fall_back)
 			break;
 		if (next == batch->first)
 			fall_back(batch, &batch->rows[batch->first++]);
-		while (batch->first < next)
-			report_change(batch, &batch->rows[batch->first++]);
+		else
+			finish_changes(batch, next);
 	}
 	batch->flushing = false;
 
@@ -335,13 +346,7 @@ make_entries(ZHeapBatch *batch, uint64 changed, const ItemPointerData *tid, Tupl
 	List	   *entries = NIL;
 
 	foreach_oid(oid, zheap_indexes_in(zheap_get_roles(batch->rel), changed))
-	{
-		BatchEntry *entry = palloc_object(BatchEntry);
-
-		entry->index = open_index(batch, oid);
-		entry->entry = IndexEntryFor(entry->index, new_row, tid);
-		entries = lappend(entries, entry);
-	}
+		entries = zheap_note_index_entry(entries, open_index(batch, oid), new_row, tid);
 	MemoryContextSwitchTo(context);
 	return entries;
 }

@@ -17,17 +17,11 @@
  */
 #include "postgres.h"
 
-#include "access/indexkey.h"
+#include "access/genam.h"
 #include "access/xact.h"
 #include "access/zheap/write.h"
 #include "utils/injection_point.h"
 #include "utils/memutils.h"
-
-typedef struct DeferredEntry
-{
-	Oid			index;
-	IndexTuple	entry;
-} DeferredEntry;
 
 /* The current row is on the page of the one before, and may be put off. */
 static bool may_defer;
@@ -104,15 +98,14 @@ flush_pending(TableBatch *batch, bool may_fall_back)
 	zheap_edit_close(&edit);
 	zheap_hold_end(pending->hold);
 
-	foreach_ptr(DeferredEntry, deferred, entries)
-	{
-		Relation	index = index_open(deferred->index, RowExclusiveLock);
-
-		zheap_add_index_entry(rel, index, deferred->entry);
-		index_close(index, NoLock);
-	}
 	if (context != NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(context);
+
+		zheap_add_index_entries(rel, entries);
+		MemoryContextSwitchTo(outer);
 		MemoryContextDelete(context);
+	}
 }
 
 static const TableBatchOps pending_ops = {.flush = flush_pending};
@@ -213,11 +206,8 @@ zheap_defer_index_entries(const List *indexes, TupleTableSlot *new_row)
 	foreach_oid(oid, indexes)
 	{
 		Relation	index = index_open(oid, RowExclusiveLock);
-		DeferredEntry *deferred = palloc_object(DeferredEntry);
 
-		deferred->index = oid;
-		deferred->entry = IndexEntryFor(index, new_row, &new_row->tts_tid);
-		pending->entries = lappend(pending->entries, deferred);
+		pending->entries = zheap_note_index_entry(pending->entries, index, new_row, &new_row->tts_tid);
 		index_close(index, NoLock);
 	}
 	MemoryContextSwitchTo(outer);

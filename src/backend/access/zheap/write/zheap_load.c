@@ -14,6 +14,7 @@
 
 #include "access/hio.h"
 #include "access/zheap/write.h"
+#include "utils/injection_point.h"
 
 #define LOADER_BYTES	(8 * BLCKSZ)
 #define LOADER_ROWS		(LOADER_BYTES / 24)
@@ -34,10 +35,24 @@ static void
 loader_flush(TableBatch *batch, bool may_fall_back)
 {
 	ZHeapLoader *loader = (ZHeapLoader *) batch;
+	int			nrows = loader->nrows;
 
-	if (loader->nrows > 0)
-		zheap_finish_insert(loader->rel, loader->rows, loader->nrows, &loader->how);
+	if (nrows == 0)
+		return;
+
+	/* What the callback runs could flush us again. */
 	loader->nrows = loader->nbytes = 0;
+	INJECTION_POINT("zheap-load-before-flush", NULL);
+	zheap_finish_insert(loader->rel, loader->rows, nrows, &loader->how);
+
+	if (batch->stored != NULL)
+	{
+		ItemPointerData tids[LOADER_ROWS];
+
+		for (int i = 0; i < nrows; i++)
+			tids[i] = loader->rows[i].tid;
+		batch->stored(batch->stored_arg, tids, nrows);
+	}
 }
 
 static bool

@@ -25,6 +25,12 @@
 #include "pgstat.h"
 #include "utils/injection_point.h"
 
+typedef struct EntryNote
+{
+	Oid			index;
+	IndexTuple	entry;			/* NULL if the row has left a partial index */
+} EntryNote;
+
 static bool
 key_is_ambiguous(Relation rel, Relation index, const ItemPointerData *tid, TupleTableSlot *old_row,
 				 TupleTableSlot *new_row)
@@ -80,17 +86,56 @@ zheap_keys_are_ambiguous(Relation rel, const List *indexes, const ItemPointerDat
 	return ambiguous;
 }
 
-/* The entry is NULL if the row has left a partial index. */
-void
-zheap_add_index_entry(Relation rel, Relation index, IndexTuple entry)
+/* Append to a list the entry that an index needs, for zheap_add_index_entries(). */
+List *
+zheap_note_index_entry(List *notes, Relation index, TupleTableSlot *new_row, const ItemPointerData *tid)
+{
+	EntryNote  *note = palloc_object(EntryNote);
+
+	note->index = RelationGetRelid(index);
+	note->entry = IndexEntryFor(index, new_row, tid);
+	return lappend(notes, note);
+}
+
+static void
+add_entries(Relation rel, Relation index, IndexTuple *entries, int count, int nrows)
 {
 	Assert(NoPageIsLockedByMe());
 
 	INJECTION_POINT("zheap-rekey-before-entry", NULL);
-	if (entry != NULL)
-		btinsert_again(index, rel, entry);
+	qsort_arg(entries, count, sizeof(IndexTuple), btcompare_entries, index);
+	btinsert_sorted(index, rel, entries, count, UNIQUE_CHECK_REVIVE);
 	if (pgstat_should_count_relation(index))
-		index->pgstat_info->counts.tuples_hot_updated++;
+		index->pgstat_info->counts.tuples_hot_updated += nrows;
+}
+
+/* The rows have changed by now.  This uses up the notes, and leaks into the current context. */
+void
+zheap_add_index_entries(Relation rel, const List *notes)
+{
+	IndexTuple *entries = palloc_array(IndexTuple, list_length(notes));
+
+	foreach_ptr(EntryNote, first, notes)
+	{
+		Relation	index;
+		int			count = 0;
+		int			nrows = 0;
+
+		if (!OidIsValid(first->index))
+			continue;
+		index = index_open(first->index, RowExclusiveLock);
+		foreach_ptr(EntryNote, note, notes)
+		{
+			if (note->index != RelationGetRelid(index))
+				continue;
+			if (note->entry != NULL)
+				entries[count++] = note->entry;
+			note->index = InvalidOid;
+			nrows++;
+		}
+		add_entries(rel, index, entries, count, nrows);
+		index_close(index, NoLock);
+	}
 }
 
 /* For a version that has just been stored in place. */
@@ -102,7 +147,7 @@ zheap_rekey_indexes(Relation rel, const List *indexes, TupleTableSlot *new_row)
 		Relation	index = index_open(oid, RowExclusiveLock);
 		IndexTuple	entry = IndexEntryFor(index, new_row, &new_row->tts_tid);
 
-		zheap_add_index_entry(rel, index, entry);
+		add_entries(rel, index, &entry, entry != NULL, 1);
 		if (entry != NULL)
 			pfree(entry);
 		index_close(index, NoLock);
