@@ -31,6 +31,7 @@ tests += {
       't/021_space.pl',
       't/022_costs.pl',
       't/023_dead_rows.pl',
+      't/024_loads.pl',
     ],
   },
 }
