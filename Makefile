@@ -76,6 +76,7 @@ psql: deps assemble
 	@$(config)/with-server psql
 
 bench: deps assemble
+	@$(config)/install-packages bench
 	@$(config)/with-server $(top)/bench/run --output $(top)/out/bench $(BENCH)
 
 pin:

@@ -49,13 +49,20 @@ sub staging
 		"CREATE TABLE s USING heap AS SELECT id, id::bigint AS b, md5(id::text) AS note
 		 FROM generate_series(1, ${\ $trial->rows(1e6)}) id;
 		 CREATE TABLE t (LIKE s, PRIMARY KEY (id)) $no_vacuum;
-		 CREATE TABLE child (parent int REFERENCES t) $no_vacuum");
+		 CREATE TABLE child (parent int REFERENCES t, amount int) $no_vacuum");
 	return costs(
 		$trial->db,
 		insert => 'INSERT INTO t TABLE s',
 		'join update' => 'UPDATE t SET b = s.b + 1 FROM s WHERE s.id = t.id',
 		upsert => 'INSERT INTO t TABLE s ON CONFLICT (id) DO UPDATE SET b = excluded.b',
-		'insert children' => 'INSERT INTO child SELECT id FROM s');
+		merge => 'MERGE INTO t USING s ON s.id = t.id WHEN MATCHED THEN UPDATE SET b = s.b + 2',
+		returning => 'WITH u AS (UPDATE t SET b = b + 1 RETURNING b) SELECT sum(b) FROM u',
+		'update parents' => 'UPDATE t SET b = b + 1',
+		'insert children' => 'INSERT INTO child SELECT id, 0 FROM s WHERE id % 2 = 0',
+		'update children' => 'UPDATE child SET amount = amount + 1',
+		'delete by subquery' => 'DELETE FROM child WHERE parent IN (SELECT id FROM s WHERE b % 4 = 0)',
+		rewrite => 'ALTER TABLE t ALTER b TYPE numeric',
+		'materialized view' => 'CREATE MATERIALIZED VIEW m AS TABLE s');
 }
 
 sub experiments

@@ -72,6 +72,30 @@ sub updates_and_reads
 		'accounts afterwards, MB' => $trial->db->size('pgbench_accounts'));
 }
 
+# The first run takes the full-page images.
+sub tpcb_wal
+{
+	my ($trial) = @_;
+	my $count = $trial->rows(1e5);
+	my $db = $trial->db;
+	my @figures;
+
+	for my $keys (0, 1)
+	{
+		my $start;
+
+		pgbench(sub { }, qw(--initialize --quiet --scale=2), ('--foreign-keys') x $keys);
+		for (1 .. 2)
+		{
+			$start = $db->run('SELECT pg_current_wal_insert_lsn()');
+			pgbench(sub { }, qw(--no-vacuum --protocol=prepared), "--transactions=$count");
+		}
+		push @figures, ($keys ? 'with foreign keys, bytes' : 'transaction, bytes') =>
+		  $db->run("SELECT pg_current_wal_insert_lsn() - '$start'") / $count;
+	}
+	return @figures;
+}
+
 sub tpcb_held
 {
 	my ($trial) = @_;
@@ -175,6 +199,7 @@ sub experiments
 	}
 	return (
 		{ name => 'pgbench', run => \&updates_and_reads },
+		{ name => 'tpcb-wal', run => \&tpcb_wal, once => 1 },
 		{ name => 'tpcb-held', run => \&tpcb_held },
 		@over_time,
 		{ name => 'inserters', run => \&inserters },
