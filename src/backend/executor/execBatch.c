@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/execBatch.h"
 #include "executor/executor.h"
