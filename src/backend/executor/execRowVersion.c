@@ -79,6 +79,24 @@ ExecChooseWriteOptions(ModifyTableState *mtstate)
 	return options;
 }
 
+/* A plain scan still has the row.  This is for tables that update in place. */
+void
+ExecCopyOrFetchTargetRow(ModifyTableState *mtstate, ResultRelInfo *relinfo, ItemPointer tid)
+{
+	PlanState  *subplan = outerPlanState(mtstate);
+	const Plan *plan = subplan->plan;
+
+	if ((IsA(plan, SeqScan) || IsA(plan, IndexScan) || IsA(plan, BitmapHeapScan)) &&
+		((const Scan *) plan)->scanrelid == relinfo->ri_RangeTableIndex)
+	{
+		ExecCopySlot(relinfo->ri_oldTupleSlot, ((ScanState *) subplan)->ss_ScanTupleSlot);
+		Assert(ItemPointerEquals(&relinfo->ri_oldTupleSlot->tts_tid, tid));
+	}
+	else
+		table_tuple_fetch_scanned(relinfo->ri_RelationDesc, tid, mtstate->ps.state->es_snapshot,
+								  relinfo->ri_oldTupleSlot);
+}
+
 /*
  * A row that moves between partitions may come in a kind of slot to which only
  * its former access method can give system columns.

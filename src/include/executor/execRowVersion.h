@@ -23,6 +23,18 @@ ExecTargetSnapshot(EState *estate, ResultRelInfo *relinfo)
 		SnapshotAny : estate->es_snapshot;
 }
 
+extern void ExecCopyOrFetchTargetRow(ModifyTableState *mtstate, ResultRelInfo *relinfo, ItemPointer tid);
+
+/* Put in ri_oldTupleSlot the version of the target row that the subplan has returned. */
+static inline bool
+ExecFetchTargetRow(ModifyTableState *mtstate, ResultRelInfo *relinfo, ItemPointer tid)
+{
+	if (!RelationUpdatesInPlace(relinfo->ri_RelationDesc))
+		return table_tuple_fetch_row_version(relinfo->ri_RelationDesc, tid, SnapshotAny, relinfo->ri_oldTupleSlot);
+	ExecCopyOrFetchTargetRow(mtstate, relinfo, tid);
+	return true;
+}
+
 extern int	ExecChooseWriteOptions(ModifyTableState *mtstate);
 extern TupleTableSlot *ExecSuitSlotToPartition(EState *estate, ResultRelInfo *partition,
 											   TupleTableSlot *slot);

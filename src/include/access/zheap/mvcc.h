@@ -203,6 +203,7 @@ typedef struct ZHeapPending
 	TableBatch	batch;
 	Relation	rel;
 	ZHeapHold  *hold;			/* says which rows */
+	Buffer		buffer;			/* pinned by the current subtransaction */
 	CommandId	cid;
 	OffsetNumber first;
 	OffsetNumber last;

@@ -119,10 +119,20 @@ zheap_block_of(const ItemPointerData *tid)
 	return ItemPointerGetBlockNumberNoCheck(tid);
 }
 
+/* A command that puts off changes comes back to their page for each row. */
+static inline Buffer
+zheap_pin_page(Relation rel, BlockNumber block, BufferAccessStrategy strategy)
+{
+	if (!zheap_has_pending() || ZHeapMyPending.rel != rel || ZHeapMyPending.hold->block != block)
+		return ReadBufferExtended(rel, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+	IncrBufferRefCount(ZHeapMyPending.buffer);
+	return ZHeapMyPending.buffer;
+}
+
 static inline Buffer
 zheap_pin_page_of(Relation rel, const ItemPointerData *tid)
 {
-	return ReadBuffer(rel, zheap_block_of(tid));
+	return zheap_pin_page(rel, zheap_block_of(tid), NULL);
 }
 
 pg_noreturn extern void zheap_report_lost_row(Buffer buffer, const ItemPointerData *tid);

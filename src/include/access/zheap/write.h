@@ -170,6 +170,7 @@ extern void zheap_edit_pin(ZHeapEdit *edit, BlockNumber block,
 extern void zheap_edit_lock(ZHeapEdit *edit, BlockNumber block);
 extern void zheap_edit_unlock(ZHeapEdit *edit);
 extern void zheap_edit_close(ZHeapEdit *edit);
+extern void zheap_edit_check_apart(const ZHeapEdit *edit, OffsetNumber offset, int *limit);
 extern void zheap_edit_commit(ZHeapEdit *edit);
 extern void zheap_log_conflict(Relation rel, FullTransactionId newest_seen);
 extern void zheap_edit_confirm(ZHeapEdit *edit, OffsetNumber offset, bool withdrawn);
@@ -315,6 +316,7 @@ extern void zheap_forget_queue(void);
 extern void zheap_prepare_to_hold(Relation rel, BlockNumber block);
 extern bool zheap_hold_lock(Relation rel, const ItemPointerData *tid, LockTupleMode mode);
 extern ZHeapHold *zheap_hold_for_changes(Relation rel, BlockNumber block);
+extern void zheap_hold_drop_changed(Relation rel, const ZHeapHold *changes);
 
 /* zheap_defer.c */
 extern void zheap_prepare_to_change(Relation rel, const ItemPointerData *tid);

@@ -126,7 +126,7 @@ sub wal_records
 for my $sql (
 	load(100001, 103000, 1, undef, 'NULL', "''"),
 	'INSERT INTO parts SELECT g, g FROM generate_series(8001, 8999) g',
-	'UPDATE t SET parent = NULL WHERE id < 70000')
+	"UPDATE t SET s = lpad(id::text, 33, '0') WHERE id BETWEEN 10000 AND 40000")
 {
 	my ($heap, $zheap) = map { wal_records($_, $sql) } @methods;
 

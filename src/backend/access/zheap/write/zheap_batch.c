@@ -140,28 +140,6 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 	return true;
 }
 
-/*
- * Changing a row that overlaps another would fail in a critical section.  Rows
- * that lie in descending order, as most do, need no closer look.
- */
-static void
-check_rows_are_apart(const ZHeapBatch *batch, const ZHeapEdit *edit, int first, int next)
-{
-	int			limit = BLCKSZ;
-
-	for (int i = first; i < next; i++)
-	{
-		ItemId		item = PageGetItemId(edit->page, batch->rows[i].offset);
-
-		if (item->lp_off + item->lp_len > limit)
-		{
-			zheap_check_page_items(edit->buffer);
-			return;
-		}
-		limit = item->lp_off;
-	}
-}
-
 /* Make one record's worth of changes from "first" on; return the next to do. */
 static int
 change_page(ZHeapBatch *batch, int first)
@@ -169,6 +147,7 @@ change_page(ZHeapBatch *batch, int first)
 	bits8		conflicts[ZHEAP_OFFSET_SET_SIZE];
 	ZHeapEdit	edit;
 	int			next = first;
+	int			limit = BLCKSZ;
 
 	zheap_edit_open(&edit, batch->rel, true);
 	zheap_edit_lock(&edit, batch->block);
@@ -179,8 +158,7 @@ change_page(ZHeapBatch *batch, int first)
 		zheap_edit_begin(&edit, batch->cid, growth_of(&edit, &batch->rows[first]));
 		while (next < batch->nrows && !zheap_set_has(conflicts, batch->rows[next].offset) &&
 			   add_change(batch, &edit, &batch->rows[next]))
-			next++;
-		check_rows_are_apart(batch, &edit, first, next);
+			zheap_edit_check_apart(&edit, batch->rows[next++].offset, &limit);
 		if (next > first)
 			zheap_edit_commit(&edit);
 	}

@@ -22,8 +22,9 @@
 #include "access/zheap/write.h"
 #include "utils/injection_point.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
-/* The current row is on the page of the one before, and may be put off. */
+/* The current row is likely to have company on its page, and may be put off. */
 static bool may_defer;
 
 /* Returns false if the record is full. */
@@ -61,9 +62,9 @@ static OffsetNumber
 change_page(ZHeapPending *pending, ZHeapEdit *edit, OffsetNumber offset)
 {
 	bits8		locked[ZHEAP_OFFSET_SET_SIZE];
+	int			limit = BLCKSZ;
 
 	zheap_edit_lock(edit, pending->hold->block);
-	zheap_check_page_items(edit->buffer);
 	zheap_edit_begin(edit, pending->cid, 0);
 	Assert(edit->place.slot != ZHEAP_SHARED_SLOT);
 	zheap_find_locked(edit->buffer, locked);
@@ -72,12 +73,28 @@ change_page(ZHeapPending *pending, ZHeapEdit *edit, OffsetNumber offset)
 	{
 		int			mode = zheap_hold_mode(pending->hold, offset);
 
-		if (mode >= 0 && !add_change(pending, edit, offset, mode, locked))
+		if (mode < 0)
+			continue;
+		if (!add_change(pending, edit, offset, mode, locked))
 			break;
+		zheap_edit_check_apart(edit, offset, &limit);
 	}
 	zheap_edit_commit(edit);
+	if (offset > pending->last)
+		zheap_hold_drop_changed(pending->rel, pending->hold);
 	zheap_edit_unlock(edit);
 	return offset;
+}
+
+/* The flush may come in another portal, so the pin must not be the current one's. */
+static void
+change_pin(void (*change) (Buffer buffer), Buffer buffer)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = CurTransactionResourceOwner;
+	change(buffer);
+	CurrentResourceOwner = owner;
 }
 
 static void
@@ -97,6 +114,7 @@ flush_pending(TableBatch *batch, bool may_fall_back)
 		offset = change_page(pending, &edit, offset);
 	zheap_edit_close(&edit);
 	zheap_hold_end(pending->hold);
+	change_pin(ReleaseBuffer, pending->buffer);
 
 	if (context != NULL)
 	{
@@ -118,12 +136,17 @@ zheap_prepare_to_change(Relation rel, const ItemPointerData *tid)
 	static BlockNumber last_block;
 	static FullTransactionId last_xid;
 	static CommandId last_cid;
-
-	may_defer = last_block == ItemPointerGetBlockNumberNoCheck(tid) &&
-		last_table == RelationGetRelid(rel) && last_cid == GetCurrentCommandId(false) &&
+	static bool had_company;	/* on the last page */
+	bool		same_command = last_table == RelationGetRelid(rel) && last_cid == GetCurrentCommandId(false) &&
 		FullTransactionIdEquals(last_xid, GetCurrentFullTransactionId());
-	if (may_defer)
+
+	if (same_command && last_block == ItemPointerGetBlockNumberNoCheck(tid))
+	{
+		may_defer = had_company = true;
 		return;
+	}
+	may_defer = same_command && had_company;
+	had_company = false;
 
 	if (zheap_has_pending())
 		InterruptTableBatch();
@@ -138,6 +161,8 @@ begin_pending(ZHeapPending *pending, const ZHeapEdit *edit, CommandId cid)
 {
 	pending->batch.ops = &pending_ops;
 	pending->rel = edit->rel;
+	pending->buffer = edit->buffer;
+	change_pin(IncrBufferRefCount, edit->buffer);
 	pending->hold = zheap_hold_for_changes(edit->rel, edit->block);
 	pending->cid = cid;
 	pending->first = ZHEAP_MAX_OFFSET;

@@ -44,8 +44,7 @@ zheap_edit_pin(ZHeapEdit *edit, BlockNumber block, BufferAccessStrategy strategy
 	if (block == edit->block)
 		return;
 	zheap_edit_close(edit);
-	edit->buffer = ReadBufferExtended(edit->rel, MAIN_FORKNUM, block, RBM_NORMAL,
-									  strategy);
+	edit->buffer = zheap_pin_page(edit->rel, block, strategy);
 	edit->page = BufferGetPage(edit->buffer);
 	edit->block = block;
 }
@@ -84,6 +83,27 @@ zheap_edit_close(ZHeapEdit *edit)
 	if (BufferIsValid(edit->buffer))
 		ReleaseBuffer(edit->buffer);
 	zheap_edit_open(edit, edit->rel, edit->may_need_undo);
+}
+
+/*
+ * Changing a row that overlaps another would fail in a critical section.  Call this for each
+ * row of a record, by rising offsets, with *limit at BLCKSZ at first.  Rows that lie in
+ * descending order, as most do, need no closer look.
+ */
+void
+zheap_edit_check_apart(const ZHeapEdit *edit, OffsetNumber offset, int *limit)
+{
+	ItemId		item = PageGetItemId(edit->page, offset);
+
+	if (*limit < 0)
+		return;
+	if (item->lp_off + item->lp_len <= *limit)
+		*limit = item->lp_off;
+	else
+	{
+		zheap_check_page_items(edit->buffer);
+		*limit = -1;
+	}
 }
 
 /* Complete the undo record, and return the slot's new link. */

@@ -180,3 +180,21 @@ zheap_hold_for_changes(Relation rel, BlockNumber block)
 {
 	return begin_hold(zheap_my_holds(), rel, block, true);
 }
+
+/*
+ * These changes have been made, each at least as strong as our locks on its row, and the page is
+ * still locked.  The locks of the same subtransaction then need never be written out.
+ */
+void
+zheap_hold_drop_changed(Relation rel, const ZHeapHold *changes)
+{
+	ZHeapHold  *locks = survey_holds(rel, changes->block).current;
+
+	for (int i = 0; locks != NULL && i < ZHEAP_OFFSET_SET_SIZE; i++)
+	{
+		bits8		changed = changes->rows[LockTupleNoKeyExclusive][i] | changes->rows[LockTupleExclusive][i];
+
+		for (int mode = 0; mode <= LockTupleExclusive; mode++)
+			locks->rows[mode][i] &= ~changed;
+	}
+}
