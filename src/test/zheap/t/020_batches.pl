@@ -78,6 +78,11 @@ foreach my $sql (
 cmp_ok(wal_records('UPDATE TBL SET v = v WHERE pg_try_advisory_xact_lock(1)', 'paged'),
 	'>', 1.2 * wal_records('UPDATE TBL SET v = v', 'paged'), 'a function with effects rules out batches');
 
+$node->safe_psql('postgres', 'SELECT FROM paged FOR KEY SHARE');
+cmp_ok(wal_records('UPDATE TBL SET v = v', 'paged') * 1.2,
+	'<', wal_records('UPDATE TBL SET v = v WHERE pg_try_advisory_xact_lock(1)', 'paged'),
+	'locks that have ended do not');
+
 # Some of these rows outgrow their page, and some need TOAST.
 $node->safe_psql('postgres',
 	on_table("UPDATE TBL SET pad = repeat(md5(id::text), id % 5 + (id % 97 = 0)::int * 9000)", $_))

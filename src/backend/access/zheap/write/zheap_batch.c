@@ -53,6 +53,8 @@ typedef struct ZHeapBatch
 	MemoryContext context;		/* for the rows' entries */
 
 	BlockNumber block;
+	bool		has_lock_hints; /* and "locked" has the rows where they were true */
+	bits8		locked[ZHEAP_OFFSET_SET_SIZE];
 	int			room;			/* for rows to grow into; -1 until we look */
 	int			first;			/* of the rows that are still to do */
 	int			nrows;
@@ -74,7 +76,10 @@ find_conflicts(const ZHeapBatch *batch, Buffer buffer, int first, bits8 *conflic
 	ZHeapWalk	walk;
 	ZHeapStep	step;
 
-	memset(conflicts, 0, ZHEAP_OFFSET_SET_SIZE);
+	if (batch->has_lock_hints)
+		zheap_find_locked(buffer, conflicts);
+	else
+		memset(conflicts, 0, ZHEAP_OFFSET_SET_SIZE);
 	zheap_add_held_rows(conflicts, batch->rel, batch->block);
 	zheap_walk_begin(&walk, buffer, &batch->vision, batch->rows[first].offset,
 					 batch->rows[batch->nrows - 1].offset, NULL);
@@ -84,7 +89,8 @@ find_conflicts(const ZHeapBatch *batch, Buffer buffer, int first, bits8 *conflic
 		int			length;
 		const char *row = zheap_get_row(buffer, offset, &length);
 
-		if (row == NULL || (ZHeapRowGetState(row) & (ZHEAP_DELETED | ZHEAP_LOCKED)))
+		if (row == NULL || ZHeapRowIsDeleted(row) ||
+			((ZHeapRowGetState(row) & ZHEAP_LOCKED) && !batch->has_lock_hints))
 			zheap_set_add(conflicts, offset);
 		else
 			zheap_walk_add(&walk, offset, ZHeapRowGetSlot(row));
@@ -115,6 +121,7 @@ add_change(ZHeapBatch *batch, ZHeapEdit *edit, const BatchRow *row)
 		.mode = row->new_length > 0 ? LockTupleNoKeyExclusive : LockTupleExclusive,
 		.offset = row->offset,
 		.previous_slot = ZHeapRowGetSlot(stored),
+		.unlocks = (ZHeapRowGetState(stored) & ZHEAP_LOCKED) != 0,
 		.rekeys = row->entries != NIL
 	};
 
@@ -269,6 +276,26 @@ is_held(Relation rel, const ItemPointerData *tid)
 	return true;
 }
 
+/* The flag outlives the lock, as on any row that a foreign key has ever checked. */
+static bool
+is_locked(ZHeapBatch *batch, const ItemPointerData *tid, const char *row)
+{
+	if (batch->nrows == 0)
+		batch->has_lock_hints = false;
+	if (likely(!(ZHeapRowGetState(row) & ZHEAP_LOCKED)))
+		return false;
+
+	if (!batch->has_lock_hints)
+	{
+		Buffer		buffer = zheap_share_page(batch->rel, tid);
+
+		zheap_find_locked(buffer, batch->locked);
+		UnlockReleaseBuffer(buffer);
+		batch->has_lock_hints = true;
+	}
+	return zheap_set_has(batch->locked, ItemPointerGetOffsetNumber(tid));
+}
+
 static bool
 batch_admits(TableBatch *base, TupleTableSlot *old_row)
 {
@@ -281,9 +308,9 @@ batch_admits(TableBatch *base, TupleTableSlot *old_row)
 		 batch->nbytes > BATCH_BYTES))
 		batch_flush(base, true);
 
-	return scanned->row != NULL && !is_held(batch->rel, &old_row->tts_tid) && !TransactionIdIsValid(scanned->version.xmax) &&
-		!(ZHeapRowGetState(scanned->row) & ZHEAP_LOCKED) &&
-		!(ZHeapRowGetInfo(scanned->row) & ZHEAP_HASEXTERNAL);
+	return scanned->row != NULL && !TransactionIdIsValid(scanned->version.xmax) &&
+		!(ZHeapRowGetInfo(scanned->row) & ZHEAP_HASEXTERNAL) &&
+		!is_held(batch->rel, &old_row->tts_tid) && !is_locked(batch, &old_row->tts_tid, scanned->row);
 }
 
 /* Sets *changed to the indexes that need another entry. */
