@@ -52,3 +52,28 @@ CancelYieldingHolders(const LOCALLOCK *locallock)
 		(void) kill(pid, SIGINT);
 	list_free(pids);
 }
+
+/*
+ * Should a request that is not to wait do so all the same, as it takes but a moment?  Not if it
+ * is background work itself.  The caller holds the lock's partition lock.
+ */
+bool
+OnlyYieldingHoldersBlock(LOCK *lock, LOCKMODE lockmode)
+{
+	LOCKMASK	conflicts = GetLocksMethodTable(lock)->conflictTab[lockmode];
+	dlist_iter	iter;
+
+	if (LOCK_LOCKTAG(*lock) != LOCKTAG_RELATION || (MyProc->statusFlags & PROC_IS_AUTOVACUUM) ||
+		(lock->waitMask & conflicts))
+		return false;
+
+	dlist_foreach(iter, &lock->procLocks)
+	{
+		const PROCLOCK *holder = dlist_container(PROCLOCK, lockLink, iter.cur);
+		const PGPROC *proc = holder->tag.myProc;
+
+		if (proc != MyProc && (holder->holdMask & conflicts) && !(proc->statusFlags & PROC_YIELDS_LOCKS))
+			return false;
+	}
+	return true;
+}

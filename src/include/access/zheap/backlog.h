@@ -21,6 +21,9 @@
  * What is known of a dead line pointer.  With a length, the row follows; if it was
  * aborted, "xid" is undo's horizon at its death.  Without, its index entries were gone
  * before "xid" was assigned.
+ *
+ * Notes of old keys have the same form.  The row is then a version that a rekeying or its
+ * rollback has replaced.  Without one, the stale entries up to then were gone before "xid".
  */
 typedef struct ZHeapNote
 {
@@ -40,6 +43,11 @@ typedef struct ZHeapMemo
 	int64		unsettled;		/* rows that the last pass could not settle */
 	int			futile;			/* rounds in a row that got little done */
 	int			failures;		/* in a row */
+	int			index_failures; /* that were reported */
+	TimestampTz retry_at;		/* before which no other is */
+	bool		pass_failed;	/* nor a pass made over large indexes */
+	int			small_indexes;	/* in which old keys are left to a pass */
+	int			refusals;		/* of the lock to truncate, in a row */
 } ZHeapMemo;
 
 /* A table that needs a round. */
@@ -78,6 +86,9 @@ extern void zheap_backlog_add(RelFileLocator locator, TransactionId creator, int
 extern void zheap_call_cleaner(Relation rel);
 extern void zheap_note_deaths(Relation rel, BlockNumber block, const PageData *page,
 							  const OffsetNumber *offsets, int count, bool aborted);
+extern void zheap_note_old_keys(Relation rel, BlockNumber block, const PageData *page,
+								const char *entries, int entries_size);
+extern void zheap_forget_old_keys(RelFileLocator locator);
 
 extern bool zheap_backlog_first(ZHeapChoreFilter filter, ZHeapChore *chore);
 extern bool zheap_backlog_claim(ZHeapChore *chore, TimestampTz *next_due);
@@ -85,6 +96,11 @@ extern void zheap_backlog_release(const ZHeapChore *chore, bool done);
 extern void zheap_backlog_take_notes(const ZHeapChore *chore, StringInfo notes);
 extern void zheap_backlog_update_notes(const ZHeapChore *chore, StringInfo notes);
 extern void zheap_backlog_note_unindexed(const ZHeapChore *chore, const ZHeapNote *notes, int count);
+extern int	zheap_backlog_resume_old_keys(const ZHeapChore *chore);
+extern void zheap_backlog_read_old_keys(const ZHeapChore *chore, StringInfo notes);
+extern void zheap_backlog_replace_old_keys(const ZHeapChore *chore, int size_read, StringInfo kept);
+extern void zheap_backlog_hand_over_leaves(RelFileLocator locator, const void *data, int size);
+extern void zheap_backlog_take_leaves(const ZHeapChore *chore, StringInfo leaves);
 extern void zheap_backlog_put_off(Oid database, TimestampTz due);
 extern bool zheap_backlog_take_overflow(void);
 extern int	zheap_backlog_length(void);

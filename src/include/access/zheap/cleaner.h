@@ -24,6 +24,9 @@ zheap_rounds_after(TimestampTz start, double rounds)
 	return TimestampTzPlusMilliseconds(start, (int64) Min(rounds * undo_discard_delay, INT_MAX));
 }
 
+/* The rest after a failure doubles, up to this power of two in rounds. */
+#define ZHEAP_MAX_BACKOFF	10
+
 /* zheap_tally.c */
 
 /* In the order of pg_stat_zheap_cleaner's columns. */
@@ -66,6 +69,7 @@ typedef struct ZHeapRound
 	int			nindexes;
 	Relation   *indexes;
 	bool	   *passes;
+	bool		pass_failed;
 
 	/* what the scan has found */
 	TidStore   *dead;
@@ -76,17 +80,35 @@ typedef struct ZHeapRound
 	HTAB	   *remains;
 	int64		nunindexed;
 	int64		nrekeyed;
+
+	/* the rows that have notes of all their old keys */
+	HTAB	   *old_keys;
+	int64		ncovered;		/* of the sweep's rows, those that need no pass */
+	int64		nquiet_covered;
 } ZHeapRound;
+
+/* zheap_shield.c */
+typedef void (*ZHeapIndexStep) (ZHeapRound *round, Relation index);
+
+extern bool zheap_try_index(ZHeapRound *round, Relation index, ZHeapIndexStep step);
 
 /* zheap_tidy.c */
 extern bool zheap_scan_unfinished(ZHeapRound *round, Size max_bytes);
 extern void zheap_settle_swept(ZHeapRound *round);
+extern void zheap_settle_by_key(ZHeapRound *round);
 extern int64 zheap_free_unindexed(ZHeapRound *round, bool all);
 
 /* zheap_retail.c */
 extern void zheap_read_notes(ZHeapRound *round, const StringInfoData *notes);
 extern void zheap_remove_by_key(ZHeapRound *round);
 extern bool zheap_is_long_unindexed(const ZHeapRound *round, const ItemPointerData *tid);
+extern const char *zheap_dead_row(const ZHeapRound *round, const ItemPointerData *tid, int *length);
+extern bool zheap_has_external_value(TupleTableSlot *slot, const Bitmapset *columns);
+
+/* zheap_old_keys.c */
+extern void zheap_remove_old_keys(ZHeapRound *round, int size_before_scan, bool swept);
+extern bool zheap_old_keys_are_gone(const ZHeapRound *round, const ItemPointerData *tid);
+extern bool zheap_old_keys_are_long_gone(const ZHeapRound *round, const ItemPointerData *tid);
 
 /* zheap_recycle.c */
 extern void zheap_remember_leaf(Relation index, BlockNumber block);
@@ -94,6 +116,8 @@ extern void zheap_await_next_xid(void);
 extern bool zheap_has_aftercare(void);
 extern void zheap_advance_xids(void);
 extern void zheap_recycle_leaves(void);
+extern void zheap_hand_over_leaves(void);
+extern void zheap_take_over_leaves(const ZHeapChore *chore);
 
 /* zheap_debt.c */
 extern bool zheap_clean_indexes(ZHeapRound *round);

@@ -142,6 +142,7 @@ typedef struct ZHeapEdit
 	bool		extends_run;	/* the chain's head may stand for our run */
 	bool		in_run;
 	bool		clears_map;
+	bool		rekeys;
 	int			room;			/* free bytes, once the entries are applied */
 	int			allocated;		/* bytes that they take from the free space */
 	OffsetNumber last_offset;

@@ -31,8 +31,11 @@ autovacuum_naptime = 1s
 max_connections = 20
 default_transaction_isolation = 'repeatable read'
 ));
-create_twins($node, rows => 1000);
-$node->safe_psql('postgres', 'CREATE INDEX ON zheap_twin (n)');
+create_twins($node, rows => 4000);
+
+# The cleaner finds entries by their keys only in an index of some size.
+$node->safe_psql('postgres',
+	'CREATE INDEX ON zheap_twin (n); CREATE INDEX ON zheap_twin (id, n) WITH (fillfactor = 10)');
 my $standby = start_standby('standby', $node);
 
 my $writer = $node->basedir . '/writer.sql';
@@ -89,6 +92,7 @@ for my $kill (1 .. $kills)
 	twins_match($reader, "kill $kill: an old snapshot under load");
 	$reader->quit;
 	run_past($xid += 100 + int rand 500);
+	wait_until($node, 'entries_removed_by_key > 0 AND index_passes > 0 FROM pg_stat_zheap_cleaner');
 	$node->stop('immediate');
 	$load->finish;
 	unlike($log, qr/ERROR/, "kill $kill: the load met no error");

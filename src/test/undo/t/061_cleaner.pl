@@ -8,54 +8,13 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib $FindBin::RealBin;
 
+use CleanerTest;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use UndoTest;
 
-my $node = start_node('main', conf => 'default_table_access_method = zheap');
-
-sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
-sub pages { my ($name) = @_; return sql("SELECT pg_relation_size('$name') / 8192"); }
-
-sub counters
-{
-	return sql("SELECT string_agg(key || '|' || value, '|')
-		FROM pg_stat_zheap_cleaner c, json_each_text(to_json(c))") =~ /[^|]+/g;
-}
-
-# What the cleaner does about a statement, or about what a function does.
-sub work_for
-{
-	my ($action) = @_;
-	my %before = counters();
-
-	ref $action ? $action->() : sql($action);
-	wait_for_cleaner($node);
-	my %after = counters();
-	return { map { $_ => $after{$_} - $before{$_} } keys %after };
-}
-
-# An index-only scan of all-visible pages counts entries, dead ones too.
-sub is_clean
-{
-	my ($table, $name, @conditions) = @_;
-	my $rows = sql(join '', map { "SELECT count(*) FROM (SELECT * FROM $table OFFSET 0) t WHERE $_;" } @conditions);
-
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	is( sql("SET enable_seqscan = off; SET enable_bitmapscan = off;"
-			  . join('', map { "SELECT count(*) FROM $table WHERE $_;" } @conditions)
-			  . "SELECT count(*) FROM pg_visibility_map('$table') WHERE NOT all_visible
-				 AND blkno <= (SELECT max((ctid::text::point)[0]) FROM $table);
-				 SELECT count(*) FROM verify_zheap('$table');
-				 SELECT FROM pg_index i, pg_class c, bt_index_parent_check(indexrelid, true)
-				 WHERE indrelid = '$table'::regclass AND c.oid = indexrelid AND relam = 403 OFFSET 9"),
-		"$rows\n0\n0",
-		$name);
-	return;
-}
-
-sql('CREATE EXTENSION amcheck; CREATE EXTENSION pg_visibility');
+my $node = start_cleaned_node();
 
 my @by_index = ('id > 0', 'n >= 0', 'id > 0 AND id % 2 = 0');
 work_for(
@@ -81,14 +40,13 @@ is_deeply([ @$work{qw(entries_removed_by_key index_passes items_freed)} ], [ 35,
 $node->psql('postgres', "INSERT INTO t VALUES (1, 1, 'duplicate')");
 wait_for_cleaner($node);
 $work = work_for('UPDATE t SET n = n + 1 WHERE id <= 20');
-is_deeply([ @$work{qw(entries_removed_by_pass rows_settled)} ], [ 20, 20 ], 'old keys go by a pass');
+is_deeply([ @$work{qw(entries_removed_by_key rows_settled)} ], [ 20, 20 ], 'so are old keys');
 is_clean('t', 'nothing is left', @by_index);
 is(sql("SELECT n_dead_tup < 200 FROM pg_stat_user_tables WHERE relname = 't'"), 't', 'nor counted');
 
 # The cursor has copied a leaf's entries, and has yet to return most of them.
 my $removed = sql('SELECT entries_removed_by_key FROM pg_stat_zheap_cleaner');
-reconfigure($node, 'zheap_cleaner', 'off');
-wait_until($node, "count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'zheap cleaner'");
+stop_cleaners();
 sql('DELETE FROM t WHERE id BETWEEN 10002 AND 10500');
 wait_for_discard($node);
 my $reader = open_transaction($node,
@@ -100,6 +58,29 @@ wait_until($node, "count(*) > 0 FROM pg_stat_activity WHERE wait_event IN ('Zhea
 is($reader->query_safe('FETCH ALL FROM c'), '', 'an index-only scan returns no removed entry');
 $reader->quit;
 wait_for_cleaner($node);
+
+# A split takes the cursor's row away, and leaves only dead entries on the leaf that it has pinned.
+work_for('CREATE TABLE pinned AS SELECT g * 1000 id FROM generate_series(1, 100000) g;
+	ALTER TABLE pinned ADD PRIMARY KEY (id)');
+stop_cleaners();
+sql('DELETE FROM pinned WHERE id <= 300000');
+wait_for_discard($node);
+$reader = open_transaction($node,
+	'SET enable_seqscan = off; SET enable_bitmapscan = off;
+	 DECLARE c CURSOR FOR SELECT id FROM pinned WHERE id <= 301000 ORDER BY id DESC; FETCH 1 FROM c');
+sql('BEGIN; INSERT INTO pinned SELECT generate_series(300001, 300100); ROLLBACK');
+wait_until($node, 'count(*) = 0 FROM pg_stat_progress_rollback');
+$removed = sql('SELECT entries_removed_by_key FROM pg_stat_zheap_cleaner');
+reconfigure($node, 'zheap_cleaner', 'on');
+wait_until($node, "entries_removed_by_key > $removed FROM pg_stat_zheap_cleaner");
+stop_cleaners();
+my $vacuum = $node->background_psql('postgres');
+$vacuum->query_until(qr/started/, "\\echo started\nVACUUM (INDEX_CLEANUP on) pinned;\n");
+wait_until($node, "count(*) > 0 FROM pg_stat_activity
+	WHERE query LIKE 'VACUUM%' AND (wait_event = 'BufferPin' OR state = 'idle')");
+is($reader->query_safe('FETCH ALL FROM c'), '', 'a pinned leaf is not deleted, so VACUUM waits for its scan');
+$_->quit for $reader, $vacuum;
+reconfigure($node, 'zheap_cleaner', 'on');
 
 # The keys that these functions give for a dead row are not those that it had.
 sql(q{

@@ -67,6 +67,20 @@ catch_cleaner();
 sql('VACUUM zheap_twin');
 pass('and to VACUUM');
 
+$node->restart;
+catch_cleaner();
+sql('BEGIN; LOCK zheap_twin NOWAIT; COMMIT');
+pass('and to a request that does not wait');
+
+catch_cleaner();
+my $holder = open_transaction($node, 'LOCK zheap_twin IN ROW EXCLUSIVE MODE');
+like(($node->psql('postgres', 'BEGIN; LOCK zheap_twin NOWAIT'))[2],
+	qr/could not obtain lock/, 'which still fails if anyone else is in its way');
+$holder->quit;
+sql('VACUUM (SKIP_LOCKED) zheap_twin');
+ok(!$node->log_contains('skipping vacuum'), 'SKIP_LOCKED skips nothing for it');
+$node->restart;
+
 catch_cleaner();
 sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = '$point'");
 wait_until_visible('postgres', 'zheap_twin');

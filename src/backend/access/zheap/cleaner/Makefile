@@ -15,9 +15,11 @@ include $(top_builddir)/src/Makefile.global
 OBJS = \
 	zheap_debt.o \
 	zheap_launcher.o \
+	zheap_old_keys.o \
 	zheap_recycle.o \
 	zheap_retail.o \
 	zheap_round.o \
+	zheap_shield.o \
 	zheap_tail.o \
 	zheap_tally.o \
 	zheap_tidy.o \

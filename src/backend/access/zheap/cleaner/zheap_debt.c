@@ -3,8 +3,8 @@
  * zheap_debt.c
  *	  Decides which indexes get a whole pass in a round, and cleans them.
  *
- * Keys serve for a few dead rows.  The rest is debt: line pointers without notes or whose
- * entries were missed, rekeyed rows, and indexes that are not B-trees.  A pass is made when
+ * Keys serve for a few dead or rekeyed rows.  The rest is debt: those without notes or whose
+ * entries were missed, and indexes that are not B-trees.  A pass is made when
  * debt or its age has earned it, so that its cost follows the changes.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
@@ -34,19 +34,20 @@
 #define PAGES_PER_ROUND		250.0
 
 static TimestampTz
-time_for_pass(int64 pages, int64 rows, TimestampTz since)
+time_for_pass(const ZHeapMemo *memo, int64 pages, int64 rows, TimestampTz since)
 {
 	int64		unearned = pages - FREE_PAGES - Max(rows, 0) / ROWS_PER_PAGE;
+	TimestampTz earliest = memo->pass_failed ? memo->retry_at : 1;
 
 	if (since == 0)
 		since = GetCurrentTimestamp();
-	return unearned <= 0 ? 1 : zheap_rounds_after(since, unearned / PAGES_PER_ROUND);
+	return unearned <= 0 ? earliest : Max(earliest, zheap_rounds_after(since, unearned / PAGES_PER_ROUND));
 }
 
 static bool
-pass_is_due(int64 pages, int64 rows, TimestampTz since)
+pass_is_due(const ZHeapMemo *memo, int64 pages, int64 rows, TimestampTz since)
 {
-	return time_for_pass(pages, rows, since) <= GetCurrentTimestamp();
+	return time_for_pass(memo, pages, rows, since) <= GetCurrentTimestamp();
 }
 
 static int64
@@ -62,6 +63,7 @@ count_pages(const ZHeapRound *round, bool only_repeating)
 	return pages;
 }
 
+/* A ZHeapIndexStep. */
 static void
 make_pass(ZHeapRound *round, Relation index)
 {
@@ -96,7 +98,7 @@ choose_passes(ZHeapRound *round, bool all)
 	bool		has_stale = round->sweep->nrows + round->nrekeyed > 0;
 	bool		has_keys = round->remains != NULL && hash_get_num_entries(round->remains) > round->nunindexed;
 	bool		sweeps = all ||
-		(has_stale && pass_is_due(count_pages(round, true),
+		(has_stale && pass_is_due(memo, count_pages(round, true),
 								  round->sweep->nquiet - memo->unsettled + round->nrekeyed,
 								  memo->stale_since));
 
@@ -123,12 +125,24 @@ carry_debt(ZHeapRound *round, TimestampTz *since, bool paid, int64 left, int64 p
 	if (paid || *since == 0)
 		*since = GetCurrentTimestamp();
 	if (rows >= 0)
-		zheap_look_again_at(round, time_for_pass(pages, rows, *since));
+		zheap_look_again_at(round, time_for_pass(&round->chore->memo, pages, rows, *since));
+}
+
+static void
+make_passes(ZHeapRound *round)
+{
+	round->pass_failed = false;
+	for (int i = 0; i < round->nindexes; i++)
+	{
+		if (round->passes[i] && !zheap_try_index(round, round->indexes[i], make_pass))
+			round->pass_failed = true;
+	}
+	round->chore->memo.pass_failed |= round->pass_failed;
 }
 
 /* Act on what the scan has found.  Without notes, every index gets a pass. */
 static void
-clean_portion(ZHeapRound *round, StringInfo notes)
+clean_portion(ZHeapRound *round, StringInfo notes, int old_keys_size)
 {
 	ZHeapMemo  *memo = &round->chore->memo;
 	const ZHeapSweep *sweep = round->sweep;
@@ -143,24 +157,29 @@ clean_portion(ZHeapRound *round, StringInfo notes)
 		zheap_backlog_update_notes(round->chore, notes);
 		zheap_read_notes(round, notes);
 		left = round->ndead - round->nunindexed;
-		all = left > 0 && pass_is_due(pages, left, memo->dead_since);
+		all = left > 0 && pass_is_due(memo, pages, left, memo->dead_since);
+
+		/* Debt must age even if no round gets to its end. */
+		if (left > 0 && memo->dead_since == 0)
+			memo->dead_since = GetCurrentTimestamp();
 	}
 
 	sweeps = choose_passes(round, all);
-	for (int i = 0; i < round->nindexes; i++)
-	{
-		if (round->passes[i])
-			make_pass(round, round->indexes[i]);
-	}
-	if (!all)
+	make_passes(round);
+	all &= !round->pass_failed;
+	if (notes != NULL)
+		zheap_remove_old_keys(round, old_keys_size, sweeps);
+	if (notes != NULL && !all)
 		zheap_remove_by_key(round);
 	INJECTION_POINT("zheap-cleaner-after-indexes", NULL);
 
-	if (sweeps)
+	if (sweeps && !round->pass_failed)
 	{
 		zheap_settle_swept(round);
-		settled = sweep->nquiet - memo->unsettled;
+		settled = Max(sweep->nquiet - memo->unsettled - round->nquiet_covered, 0);
 	}
+	else if (!round->pass_failed)
+		zheap_settle_by_key(round);
 	left = zheap_free_unindexed(round, all);
 	left = round->ndead - (all ? left : round->nunindexed);
 
@@ -170,8 +189,9 @@ clean_portion(ZHeapRound *round, StringInfo notes)
 	 * While the horizon stands still, a pass does nothing for rows that are
 	 * not quiet.
 	 */
-	carry_debt(round, &memo->stale_since, sweeps, sweep->nrows - settled, count_pages(round, true),
-			   sweep->nquiet > settled ? Max(sweep->nquiet - settled - memo->unsettled, 0) : -1);
+	left = sweep->nquiet - round->nquiet_covered - settled;
+	carry_debt(round, &memo->stale_since, sweeps, sweep->nrows - round->ncovered - settled,
+			   count_pages(round, true), left > 0 ? Max(left - memo->unsettled, 0) : -1);
 	memo->unsettled = Min(memo->unsettled, sweep->nquiet);
 }
 
@@ -181,6 +201,7 @@ clean_portions(ZHeapRound *round)
 	Size		max_bytes = (autovacuum_work_mem != -1 ? autovacuum_work_mem : maintenance_work_mem) *
 		(Size) 1024;
 	StringInfo	notes = makeStringInfo();
+	int			old_keys_size = zheap_backlog_resume_old_keys(round->chore);
 	bool		finished;
 
 	zheap_backlog_take_notes(round->chore, notes);
@@ -192,8 +213,11 @@ clean_portions(ZHeapRound *round)
 
 		finished = zheap_scan_unfinished(round, max_bytes);
 		if (!finished)
+		{
 			notes = NULL;
-		clean_portion(round, notes);
+			zheap_forget_old_keys(round->chore->locator);
+		}
+		clean_portion(round, notes, old_keys_size);
 
 		zheap_sweep_end(round->sweep);
 		TidStoreDestroy(round->dead);

@@ -144,9 +144,13 @@ reap_slots(void)
 		}
 		LWLockRelease(ZHeapBacklogLock);
 
-		if (!was.attached && OidIsValid(was.database) && was.state == ZHEAP_CLEANER_STARTING)
+		if (was.attached || !OidIsValid(was.database))
+			continue;
+		if (was.state == ZHEAP_CLEANER_STARTING)
 			zheap_backlog_put_off(was.database,
 								  zheap_rounds_after(GetCurrentTimestamp(), ROUNDS_AFTER_FAILED_START));
+		else if (was.survey)
+			control->survey_from = was.database;	/* it was cut short */
 	}
 	return result;
 }

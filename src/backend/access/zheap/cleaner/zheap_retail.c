@@ -97,9 +97,21 @@ zheap_read_notes(ZHeapRound *round, const StringInfoData *notes)
 	}
 }
 
-/* A dead row's TOAST values are gone. */
-static bool
-has_external(TupleTableSlot *slot, const Bitmapset *columns)
+/* The row that died at this line pointer; NULL if its note is missing or of no use. */
+const char *
+zheap_dead_row(const ZHeapRound *round, const ItemPointerData *tid, int *length)
+{
+	const Remains *remains = hash_search(round->remains, tid, HASH_FIND, NULL);
+
+	if (remains == NULL)
+		return NULL;
+	*length = remains->note.length;
+	return remains->row;
+}
+
+/* The TOAST values of a version in a note are gone. */
+bool
+zheap_has_external_value(TupleTableSlot *slot, const Bitmapset *columns)
 {
 	TupleDesc	desc = slot->tts_tupleDescriptor;
 
@@ -147,8 +159,9 @@ form_entries(ZHeapRound *round, Relation index, IndexTuple *entries)
 		slot->tts_tableOid = RelationGetRelid(round->rel);
 		slot->tts_tid = remains->note.tid;
 
-		remains->missed |= ZHeapRowIsRekeyed(remains->row) && IndexMayRepeatTids(index);
-		if (has_external(slot, columns))
+		remains->missed |= ZHeapRowIsRekeyed(remains->row) && IndexMayRepeatTids(index) &&
+			!zheap_old_keys_are_gone(round, &remains->note.tid);
+		if (zheap_has_external_value(slot, columns))
 			remains->missed = true;
 		else if (!ExecQual(predicate, context))
 			remains->missed |= !trusted;
@@ -173,6 +186,7 @@ note_found(IndexTuple entry, ItemPointer tid, void *table)
 	return true;
 }
 
+/* A ZHeapIndexStep. */
 static void
 remove_from_index(ZHeapRound *round, Relation index)
 {
@@ -213,7 +227,7 @@ is_long_unindexed(const ZHeapRound *round, const Remains *remains)
 bool
 zheap_is_long_unindexed(const ZHeapRound *round, const ItemPointerData *tid)
 {
-	const Remains *remains = hash_search(round->remains, tid, HASH_FIND, NULL);
+	const Remains *remains = round->remains != NULL ? hash_search(round->remains, tid, HASH_FIND, NULL) : NULL;
 
 	return remains != NULL && is_long_unindexed(round, remains);
 }
@@ -245,31 +259,22 @@ note_unindexed(ZHeapRound *round)
 	zheap_backlog_note_unindexed(round->chore, notes, count);
 }
 
-static bool
-others_are_btrees(const ZHeapRound *round)
-{
-	for (int i = 0; i < round->nindexes; i++)
-	{
-		if (!round->passes[i] && round->indexes[i]->rd_rel->relam != BTREE_AM_OID)
-			return false;
-	}
-	return true;
-}
-
 /* See to the indexes that have not had a pass, as the table's owner. */
 void
 zheap_remove_by_key(ZHeapRound *round)
 {
 	bool		has_rows = hash_get_num_entries(round->remains) > round->nunindexed;
+	bool		all_seen_to = !round->pass_failed;
 	HASH_SEQ_STATUS scan;
 	Remains    *remains;
 
 	for (int i = 0; has_rows && i < round->nindexes; i++)
 	{
-		if (!round->passes[i] && round->indexes[i]->rd_rel->relam == BTREE_AM_OID)
-			remove_from_index(round, round->indexes[i]);
+		if (!round->passes[i])
+			all_seen_to &= round->indexes[i]->rd_rel->relam == BTREE_AM_OID &&
+				zheap_try_index(round, round->indexes[i], remove_from_index);
 	}
-	if (!others_are_btrees(round))
+	if (!all_seen_to)
 	{
 		hash_seq_init(&scan, round->remains);
 		while ((remains = hash_seq_search(&scan)) != NULL)

@@ -22,6 +22,9 @@
 #define ROUNDS_TO_WAIT		5
 #define LOCK_PATIENCE_MS	100
 
+/* Each attempt reads the whole tail.  On a table that is always in use, the wait doubles. */
+#define MAX_REFUSALS		6
+
 static bool
 make_empty(const ZHeapRound *round, BlockNumber block)
 {
@@ -69,8 +72,9 @@ bool
 zheap_clean_tail(ZHeapRound *round)
 {
 	TimestampTz *since = &round->chore->memo.empty_since;
+	int		   *refusals = &round->chore->memo.refusals;
 	TimestampTz now = GetCurrentTimestamp();
-	bool		ripe = *since != 0 && zheap_rounds_after(*since, ROUNDS_TO_WAIT) <= now;
+	bool		ripe = *since != 0 && zheap_rounds_after(*since, ROUNDS_TO_WAIT << *refusals) <= now;
 	bool		pending = false;
 	BlockNumber end = may_truncate(round->rel) ? find_tail(round, ripe, &pending) : round->nblocks;
 
@@ -81,15 +85,16 @@ zheap_clean_tail(ZHeapRound *round)
 
 		zheap_tally(ZHEAP_TALLY_PAGES_TRUNCATED, round->nblocks - left);
 		pending = left > end;
+		*refusals = left == round->nblocks ? Min(*refusals + 1, MAX_REFUSALS) : 0;
 	}
 
 	if (!pending)
-		*since = 0;
+		*since = *refusals = 0;
 	else
 	{
 		if (ripe || *since == 0)
 			*since = now;
-		zheap_look_again_at(round, zheap_rounds_after(*since, ROUNDS_TO_WAIT));
+		zheap_look_again_at(round, zheap_rounds_after(*since, ROUNDS_TO_WAIT << *refusals));
 	}
 	return !pending;
 }

@@ -175,7 +175,8 @@ zheap_settle_swept(ZHeapRound *round)
 }
 
 static int
-keep_long_unindexed(const ZHeapRound *round, BlockNumber block, OffsetNumber *offsets, int count)
+keep_if(bool (*test) (const ZHeapRound *, const ItemPointerData *), const ZHeapRound *round,
+		BlockNumber block, OffsetNumber *offsets, int count)
 {
 	int			kept = 0;
 
@@ -184,10 +185,40 @@ keep_long_unindexed(const ZHeapRound *round, BlockNumber block, OffsetNumber *of
 		ItemPointerData tid;
 
 		ItemPointerSet(&tid, block, offsets[i]);
-		if (zheap_is_long_unindexed(round, &tid))
+		if (test(round, &tid))
 			offsets[kept++] = offsets[i];
 	}
 	return kept;
+}
+
+/* Settle the quiet rows whose stale entries went by their keys, on pages that have not changed. */
+void
+zheap_settle_by_key(ZHeapRound *round)
+{
+	TidStoreIter *iterator = TidStoreBeginIterate(round->sweep->quiet);
+	TidStoreIterResult *result;
+	Buffer		map = InvalidBuffer;
+
+	for (const ZHeapSweptPage *page = round->sweep->pages; (result = TidStoreIterateNext(iterator)) != NULL; page++)
+	{
+		OffsetNumber offsets[ZHEAP_MAX_OFFSET];
+		int			count = TidStoreGetBlockOffsets(result, offsets, lengthof(offsets));
+		Buffer		buffer;
+
+		Assert(page->block == result->blkno);
+		if ((count = keep_if(zheap_old_keys_are_long_gone, round, page->block, offsets, count)) == 0)
+			continue;
+		buffer = return_to_page(round, page->block, &map);
+		if (ZHeapPageGetMeta(BufferGetPage(buffer))->sequence == page->sequence)
+		{
+			zheap_settle_rows(round->rel, buffer, offsets, count);
+			round->reclaimed += count;
+			zheap_tally(ZHEAP_TALLY_ROWS_SETTLED, count);
+		}
+		leave_page(round, buffer, map, false);
+	}
+	TidStoreEndIterate(iterator);
+	drop_pin(map);
 }
 
 /*
@@ -208,7 +239,7 @@ zheap_free_unindexed(ZHeapRound *round, bool all)
 		int			count = TidStoreGetBlockOffsets(result, offsets, lengthof(offsets));
 		Buffer		buffer;
 
-		if (!all && (count = keep_long_unindexed(round, result->blkno, offsets, count)) == 0)
+		if (!all && (count = keep_if(zheap_is_long_unindexed, round, result->blkno, offsets, count)) == 0)
 			continue;
 		buffer = return_to_page(round, result->blkno, &map);
 		freed += zheap_free_dead(round->rel, buffer, offsets, count);

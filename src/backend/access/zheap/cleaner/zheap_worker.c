@@ -38,9 +38,6 @@
 /* How long we wait for more work before we exit. */
 #define LINGER_MS			3000
 
-/* The rest after a failure doubles, up to this power of two in rounds. */
-#define MAX_BACKOFF			10
-
 typedef enum Outcome
 {
 	OUTCOME_FINISHED,
@@ -93,16 +90,24 @@ attempt(void (*step) (void))
 static void
 run_round(void)
 {
+	zheap_take_over_leaves(&chore);
 	chore_done = zheap_run_round(&chore);
 }
 
 static void
-release_chore(int code, Datum arg)
+release_chore(void)
 {
-	LWLockReleaseAll();
 	if (chore_claimed)
 		zheap_backlog_release(&chore, chore_done);
 	chore_claimed = false;
+}
+
+static void
+leave_work(int code, Datum arg)
+{
+	LWLockReleaseAll();
+	release_chore();
+	zheap_hand_over_leaves();
 }
 
 /* The table then rests for a round, and for at least as long as it has kept us busy. */
@@ -119,7 +124,7 @@ do_chore(void)
 	outcome = attempt(run_round);
 
 	if (outcome != OUTCOME_INTERRUPTED)
-		chore.memo.failures = outcome == OUTCOME_FAILED ? Min(chore.memo.failures + 1, MAX_BACKOFF) : 0;
+		chore.memo.failures = outcome == OUTCOME_FAILED ? Min(chore.memo.failures + 1, ZHEAP_MAX_BACKOFF) : 0;
 	now = GetCurrentTimestamp();
 	chore.due = Max(zheap_rounds_after(now, 1 << chore.memo.failures),
 					now + (now - start) * (1 << Max(chore.memo.futile - 1, 0)));
@@ -132,7 +137,7 @@ do_chore(void)
 	}
 	pgstat_report_stat(chore_done);
 	pgstat_report_activity(STATE_IDLE, NULL);
-	release_chore(0, 0);
+	release_chore();
 }
 
 /* Being told to go while we hold nothing is no news for the log. */
@@ -185,7 +190,8 @@ list_tables(void)
 static void
 survey_database(void)
 {
-	attempt(list_tables);
+	while (attempt(list_tables) == OUTCOME_INTERRUPTED)
+		between_chores();
 	foreach_ptr(RelFileLocator, locator, surveyed_files)
 	{
 		TimestampTz next_due;
@@ -195,6 +201,7 @@ survey_database(void)
 		for (int i = 0; i < 2 && zheap_backlog_claim(&chore, &next_due); i++)
 			do_chore();
 	}
+	zheap_cleaner_set_state(ZHEAP_CLEANER_IDLE);
 }
 
 static void
@@ -206,6 +213,7 @@ set_up_worker(Oid database)
 		{"ignore_checksum_failure", "off"},
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
+		{"exit_on_error", "off"},
 		{"transaction_timeout", "0"},
 		{"lock_timeout", "500ms"},
 		{"synchronous_commit", "local"},
@@ -225,7 +233,7 @@ set_up_worker(Oid database)
 	for (int i = 0; i < lengthof(settings); i++)
 		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 
-	before_shmem_exit(release_chore, 0);
+	before_shmem_exit(leave_work, 0);
 	BTPageDeletedHook = zheap_remember_leaf;
 	MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "zheap cleaner",
 												ALLOCSET_DEFAULT_SIZES));

@@ -421,6 +421,9 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 	if (anyvisible)
 		zheap_log_conflict(rel, build.newest_seen);
 
+	if (IndexMayRepeatTids(index))
+		zheap_forget_old_keys(rel->rd_locator);
+
 	/* Until it had an index, the table's visibility map was not kept up. */
 	if (build.scan->nblocks > 0 && !RelationUsesLocalBuffers(rel))
 		zheap_backlog_add(rel->rd_locator, GetTopTransactionIdIfAny(), undo_discard_delay);

@@ -5,7 +5,8 @@
  *
  * All of this may be lost.  But the last note that there is for a dead line pointer must be of
  * the row that died there last, or the cleaner would miss index entries.  So every death adds
- * a note, and if there is no room for one, the table loses them all.
+ * a note, and if there is no room for one, the table loses them all.  The same goes for old
+ * keys: if the note of a row's first rekeying is there, so is that of each later one.
  *
  * ZHeapBacklogLock may be taken with pages locked, and nothing is taken under it.
  *
@@ -28,22 +29,34 @@
 
 #define MAX_TABLES	1024
 
+/* With more old keys than this a pass is the cheaper, and updates should not queue for our lock. */
+#define MAX_OLD_KEYS_SIZE	(2 * 1024 * 1024)
+
 typedef struct BacklogEntry
 {
 	ZHeapChore	chore;			/* its locator is the hash key */
 	bool		claimed;
 	bool		touched;		/* since it was last claimed */
 	bool		notes_lost;		/* and none are taken until the next round */
+	bool		old_keys_lost;	/* likewise */
 	ZHeapNotebook notes;
+	ZHeapNotebook old_keys;
+	ZHeapNotebook leaves;		/* that a cleaner has left to its successor */
 } BacklogEntry;
 
+typedef struct BacklogState
+{
+	bool		overflowed;
+	pg_atomic_uint64 resumptions;	/* times that an old_keys_lost has ended */
+} BacklogState;
+
 static HTAB *backlog;
-static bool *overflowed;
+static BacklogState *state;
 
 Size
 zheap_backlog_shmem_size(void)
 {
-	return hash_estimate_size(MAX_TABLES, sizeof(BacklogEntry)) + sizeof(bool) +
+	return hash_estimate_size(MAX_TABLES, sizeof(BacklogEntry)) + sizeof(BacklogState) +
 		zheap_notes_shmem_size();
 }
 
@@ -55,9 +68,12 @@ zheap_backlog_shmem_init(void)
 
 	backlog = ShmemInitHash("ZHeap Backlog", MAX_TABLES, MAX_TABLES, &ctl,
 							HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
-	overflowed = ShmemInitStruct("ZHeap Backlog Overflow", sizeof(bool), &found);
+	state = ShmemInitStruct("ZHeap Backlog State", sizeof(BacklogState), &found);
 	if (!found)
-		*overflowed = false;
+	{
+		state->overflowed = false;
+		pg_atomic_init_u64(&state->resumptions, 0);
+	}
 	zheap_notes_shmem_init();
 }
 
@@ -68,9 +84,20 @@ find_entry(const RelFileLocator *locator)
 }
 
 static void
+resume_old_keys(BacklogEntry *entry)
+{
+	if (entry->old_keys_lost)
+		pg_atomic_fetch_add_u64(&state->resumptions, 1);
+	entry->old_keys_lost = false;
+}
+
+static void
 remove_entry(BacklogEntry *entry)
 {
+	resume_old_keys(entry);
 	zheap_notebook_clear(&entry->notes);
+	zheap_notebook_clear(&entry->old_keys);
+	zheap_notebook_clear(&entry->leaves);
 	hash_search(backlog, &entry->chore.locator, HASH_REMOVE, NULL);
 }
 
@@ -83,7 +110,7 @@ touch_entry(RelFileLocator locator, TransactionId creator, int delay)
 
 	if (entry == NULL)
 	{
-		*overflowed = true;
+		state->overflowed = true;
 		return NULL;
 	}
 	if (!found)
@@ -177,6 +204,89 @@ zheap_note_deaths(Relation rel, BlockNumber block, const PageData *page,
 		add_note(entry, &note, row != NULL ? row : "");
 		entry->chore.deaths++;
 	}
+	LWLockRelease(ZHeapBacklogLock);
+}
+
+static void
+lose_old_keys(BacklogEntry *entry)
+{
+	zheap_notebook_clear(&entry->old_keys);
+	entry->old_keys_lost = true;
+}
+
+static void
+add_to_old_keys(BacklogEntry *entry, const void *data, int size)
+{
+	if (!entry->old_keys_lost &&
+		(entry->old_keys.size + size > MAX_OLD_KEYS_SIZE ||
+		 !zheap_notebook_append(&entry->old_keys, data, size)))
+		lose_old_keys(entry);
+}
+
+static void
+add_old_version(BacklogEntry *entry, BlockNumber block, const PageData *page, OffsetNumber offset)
+{
+	ItemIdData	item = ((const PageHeaderData *) page)->pd_linp[offset - 1];
+	ZHeapNote	note = {0};
+	int			length;
+	const char *row = zheap_item_get_row(page, item, &length);
+
+	if (row == NULL)
+	{
+		lose_old_keys(entry);
+		return;
+	}
+	ItemPointerSet(&note.tid, block, offset);
+	note.length = length;
+	add_to_old_keys(entry, &note, sizeof(note));
+	add_to_old_keys(entry, row, length);
+}
+
+/*
+ * These entries, which fit the page, are about to be applied to it or reverted, before it is
+ * unlocked.  Note the versions whose keys they replace.
+ */
+void
+zheap_note_old_keys(Relation rel, BlockNumber block, const PageData *page,
+					const char *entries, int entries_size)
+{
+	/* A table that we have found to take no notes, which spares us the lock. */
+	static RelFileLocator lost;
+	static uint64 lost_at;
+
+	const char *end = entries + entries_size;
+	BacklogEntry *entry;
+	ZHeapEntry	change;
+
+	if (RelationUsesLocalBuffers(rel) ||
+		(RelFileLocatorEquals(rel->rd_locator, lost) && pg_atomic_read_u64(&state->resumptions) == lost_at))
+		return;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = touch_entry(rel->rd_locator, creator_of(rel), undo_discard_delay);
+	while (entry != NULL && entries < end && (entries = zheap_decode_entry(entries, end, &change)) != NULL)
+	{
+		if (change.rekeys)
+			add_old_version(entry, block, page, change.offset);
+	}
+	if (entry != NULL && entry->old_keys_lost)
+	{
+		lost = rel->rd_locator;
+		lost_at = pg_atomic_read_u64(&state->resumptions);
+	}
+	LWLockRelease(ZHeapBacklogLock);
+}
+
+/* An index may have stale entries that the table's notes do not account for. */
+void
+zheap_forget_old_keys(RelFileLocator locator)
+{
+	BacklogEntry *entry;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = find_entry(&locator);
+	if (entry != NULL && entry->old_keys.size > 0)
+		lose_old_keys(entry);
 	LWLockRelease(ZHeapBacklogLock);
 }
 
@@ -303,6 +413,75 @@ zheap_backlog_note_unindexed(const ZHeapChore *chore, const ZHeapNote *notes, in
 	LWLockRelease(ZHeapBacklogLock);
 }
 
+/* Before looking for a claimed table's rekeyed rows.  Returns the size of the notes so far. */
+int
+zheap_backlog_resume_old_keys(const ZHeapChore *chore)
+{
+	BacklogEntry *entry;
+	int			size;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = find_entry(&chore->locator);
+	resume_old_keys(entry);
+	size = entry->old_keys.size;
+	LWLockRelease(ZHeapBacklogLock);
+	return size;
+}
+
+void
+zheap_backlog_read_old_keys(const ZHeapChore *chore, StringInfo notes)
+{
+	LWLockAcquire(ZHeapBacklogLock, LW_SHARED);
+	zheap_notebook_read(&find_entry(&chore->locator)->old_keys, notes);
+	LWLockRelease(ZHeapBacklogLock);
+}
+
+/* Put "kept" in the place of the notes that were read, ahead of those that have come since. */
+void
+zheap_backlog_replace_old_keys(const ZHeapChore *chore, int size_read, StringInfo kept)
+{
+	BacklogEntry *entry;
+	StringInfoData all;
+
+	initStringInfo(&all);
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = find_entry(&chore->locator);
+	if (!entry->old_keys_lost)
+	{
+		zheap_notebook_read(&entry->old_keys, &all);
+		zheap_notebook_clear(&entry->old_keys);
+		add_to_old_keys(entry, kept->data, kept->len);
+		add_to_old_keys(entry, all.data + size_read, all.len - size_read);
+	}
+	LWLockRelease(ZHeapBacklogLock);
+	pfree(all.data);
+}
+
+/* Leave word of deleted index pages for whoever comes to the table next, if there is room. */
+void
+zheap_backlog_hand_over_leaves(RelFileLocator locator, const void *data, int size)
+{
+	BacklogEntry *entry;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = touch_entry(locator, InvalidTransactionId, undo_discard_delay);
+	if (entry != NULL && !zheap_notebook_append(&entry->leaves, data, size))
+		zheap_notebook_clear(&entry->leaves);
+	LWLockRelease(ZHeapBacklogLock);
+}
+
+void
+zheap_backlog_take_leaves(const ZHeapChore *chore, StringInfo leaves)
+{
+	BacklogEntry *entry;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	entry = find_entry(&chore->locator);
+	zheap_notebook_read(&entry->leaves, leaves);
+	zheap_notebook_clear(&entry->leaves);
+	LWLockRelease(ZHeapBacklogLock);
+}
+
 /* Put off a database's chores; with TIMESTAMP_INFINITY, forget them. */
 void
 zheap_backlog_put_off(Oid database, TimestampTz due)
@@ -330,8 +509,8 @@ zheap_backlog_take_overflow(void)
 	bool		result;
 
 	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
-	result = *overflowed;
-	*overflowed = false;
+	result = state->overflowed;
+	state->overflowed = false;
 	LWLockRelease(ZHeapBacklogLock);
 	return result;
 }

@@ -170,6 +170,8 @@ zheap_edit_commit(ZHeapEdit *edit)
 
 	if (edit->place.slot > last_slot || edit->allocated > header->pd_upper - header->pd_lower)
 		zheap_check_page_items(edit->buffer);
+	if (edit->rekeys && !edit->link_only)
+		zheap_note_old_keys(edit->rel, edit->block, edit->page, record->entries, record->entries_size);
 	zheap_log_prepare(&log, edit->rel, edit->buffer);
 
 	if (!edit->has_undo)

@@ -37,7 +37,7 @@ begin_change(ZHeapEdit *edit)
 
 	Assert(edit->locked);
 	edit->has_undo = edit->link_only = edit->extends_run = false;
-	edit->in_run = edit->clears_map = false;
+	edit->in_run = edit->clears_map = edit->rekeys = false;
 	edit->allocated = edit->place.slot > ZHeapPageGetLastSlot(edit->page) ? sizeof(ZHeapLink) : 0;
 	edit->room = zheap_page_free_bytes(edit->page) - edit->allocated;
 	edit->last_offset = PageGetMaxOffsetNumber(edit->page);
@@ -145,7 +145,10 @@ start_entry(ZHeapEdit *edit, const ZHeapEntry *entry, ZHeapEntryKind kind)
 	*out++ = (char) (entry->previous_slot | (entry->unlocks ? ZHEAP_ENTRY_UNLOCKS : 0) |
 					 (flags ? ZHEAP_ENTRY_HAS_FLAGS : 0));
 	if (flags)
+	{
 		*out++ = (char) flags;
+		edit->rekeys |= entry->rekeys;
+	}
 	if (entry->annex_size > 0)
 		out = (char *) memcpy(zheap_store_varint(out, entry->annex_size), entry->annex,
 							  entry->annex_size) + entry->annex_size;

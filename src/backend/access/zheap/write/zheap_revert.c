@@ -104,6 +104,9 @@ revert_record(Reverter *reverter, int slot, const ZHeapRecord *record,
 	Assert(zheap_page_free_bytes(result.data) >= zheap_page_free_bytes(page));
 
 	note_aborted_rows(reverter->rel, reverter->buffer, result.data);
+	if (ZHeapPageGetMeta(page)->flags & ZHEAP_PAGE_HAS_REKEYED)
+		zheap_note_old_keys(reverter->rel, BufferGetBlockNumber(reverter->buffer), page,
+							record->entries, record->entries_size);
 
 	/* The mark is proof for when the block has been truncated away. */
 	if (is_of_this_file(record, reverter->buffer))
