@@ -15,6 +15,7 @@
 #include <signal.h>
 
 #include "nodes/pg_list.h"
+#include "storage/lockyield.h"
 #include "storage/proc.h"
 
 /*
