@@ -23,6 +23,7 @@
 #include "access/nbtretail.h"
 #include "access/zheap/cleaner.h"
 #include "commands/vacuum.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 /* A row that is never quiet must not fill the notebook. */
