@@ -151,6 +151,7 @@ extern void zheap_launcher_shmem_init(void);
 extern void zheap_launch_cleaners(void);
 extern Oid	zheap_cleaner_attach(int number, bool *survey);
 extern void zheap_cleaner_set_state(ZHeapCleanerState state);
+extern bool zheap_cleaners_are_crowded(void);
 extern bool zheap_cleaner_must_make_room(void);
 
 /* zheap_worker.c */

@@ -73,14 +73,12 @@ wait_until($node, 'count(*) = 0 FROM pg_stat_progress_rollback');
 $removed = sql('SELECT entries_removed_by_key FROM pg_stat_zheap_cleaner');
 reconfigure($node, 'zheap_cleaner', 'on');
 wait_until($node, "entries_removed_by_key > $removed FROM pg_stat_zheap_cleaner");
-stop_cleaners();
 my $vacuum = $node->background_psql('postgres');
 $vacuum->query_until(qr/started/, "\\echo started\nVACUUM (INDEX_CLEANUP on) pinned;\n");
 wait_until($node, "count(*) > 0 FROM pg_stat_activity
 	WHERE query LIKE 'VACUUM%' AND (wait_event = 'BufferPin' OR state = 'idle')");
 is($reader->query_safe('FETCH ALL FROM c'), '', 'a pinned leaf is not deleted, so VACUUM waits for its scan');
 $_->quit for $reader, $vacuum;
-reconfigure($node, 'zheap_cleaner', 'on');
 
 # The keys that these functions give for a dead row are not those that it had.
 sql(q{

@@ -64,8 +64,13 @@ my $reader = open_transaction($node,
 	 DECLARE c CURSOR FOR SELECT n FROM t WHERE n BETWEEN 20004 AND 20006; FETCH 1 FROM c');
 my %before = counters();
 reconfigure($node, 'zheap_cleaner', 'on');
-wait_until($node, "rounds >= $before{rounds} + 2 AND entries_removed_by_key > $before{entries_removed_by_key}
-	FROM pg_stat_zheap_cleaner");
+wait_until($node, "entries_removed_by_key = $before{entries_removed_by_key} + 1 FROM pg_stat_zheap_cleaner");
+
+# This brings on another round.
+sql('BEGIN; INSERT INTO t VALUES (0); ROLLBACK');
+wait_until($node, "entries_removed_by_key = $before{entries_removed_by_key} + 4 FROM pg_stat_zheap_cleaner");
+stop_cleaners();
+reconfigure($node, 'zheap_cleaner', 'on');
 is($reader->query_safe('FETCH ALL FROM c'), 20006, 'an index-only scan returns no stale entry');
 
 # Its snapshot keeps the row from being settled, and the row takes up its old key again.

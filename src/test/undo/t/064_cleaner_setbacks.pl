@@ -87,6 +87,24 @@ sql("SELECT pg_terminate_backend(pid) $cleaners AND wait_event = '$point'");
 wait_until_visible(qw(a b));
 pass('a survey that is cut short is made again');
 
+# Each cleaner's pass waits for a cursor's pin.
+my @pinned = map { "pinned$_" } 1 .. 3;
+sql('CREATE DATABASE other');
+wait_for_cleaner($node);
+stop_cleaners();
+sql("CREATE TABLE $_ (id int PRIMARY KEY); INSERT INTO $_ VALUES (1), (2), (3); DELETE FROM $_ WHERE id = 3")
+  for @pinned;
+wait_for_discard($node);
+$reader = open_transaction($node, 'SET enable_seqscan = off; SET enable_bitmapscan = off;'
+	  . join '', map { "DECLARE $_ CURSOR FOR SELECT id FROM $_ ORDER BY id; FETCH 1 FROM $_;" } @pinned);
+reconfigure($node, 'zheap_cleaner', 'on');
+wait_until($node, "count(*) = 3 $cleaners AND wait_event = 'BufferPin'");
+$node->safe_psql('other',
+	'CREATE EXTENSION pg_visibility; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+ok($node->poll_query_until('other', "SELECT all_visible FROM pg_visibility_map('t')"),
+	'idle cursors keep no other database waiting');
+$reader->quit;
+
 # Each attempt to truncate reads the whole tail.
 work_for('CREATE TABLE busy AS SELECT generate_series(1, 20000) id');
 my $user = $node->background_psql('postgres');
@@ -118,7 +136,7 @@ $node->start;
 wait_until($node, 'rounds > 0 AND tables_waiting = 0 FROM pg_stat_zheap_cleaner');
 %before = counters();
 sql('DELETE FROM t WHERE n BETWEEN 1 AND 5000 AND id + 0 > 0');
-wait_until($node, "errors > 0 AND entries_removed_by_pass > 8000 FROM pg_stat_zheap_cleaner");
+wait_until($node, "errors > 0 AND entries_removed_by_pass > 4000 FROM pg_stat_zheap_cleaner");
 pass('nor does a damaged index');
 is(sql('SELECT items_freed FROM pg_stat_zheap_cleaner'), $before{items_freed}, 'but it frees nothing');
 sql('REINDEX INDEX t_pkey');

@@ -105,6 +105,13 @@ zheap_cleaner_set_state(ZHeapCleanerState state)
 	LWLockRelease(ZHeapBacklogLock);
 }
 
+/* Does a database wait for a slot?  This takes no lock, so a signal handler may ask. */
+bool
+zheap_cleaners_are_crowded(void)
+{
+	return control->crowded;
+}
+
 /* Is our slot wanted for another database?  Only one cleaner is told so. */
 bool
 zheap_cleaner_must_make_room(void)

@@ -38,6 +38,9 @@
 /* How long we wait for more work before we exit. */
 #define LINGER_MS			3000
 
+/* How often we see whether we are stuck at a pin. */
+#define PIN_WATCH_MS		500
+
 typedef enum Outcome
 {
 	OUTCOME_FINISHED,
@@ -49,6 +52,7 @@ static ZHeapChore chore;
 static bool chore_claimed;
 static bool chore_done;
 static List *surveyed_files;	/* in TopMemoryContext */
+static TimeoutId pin_watch;
 
 /* Run a step in a transaction of its own.  Only here can we be canceled. */
 static Outcome
@@ -87,11 +91,26 @@ attempt(void (*step) (void))
 	return outcome;
 }
 
+/* A timeout handler.  A pass waits for an idle cursor's pin, but not at another database's cost. */
+static void
+give_up_if_stuck(void)
+{
+	static bool was_waiting;
+	bool		waiting = MyProc->wait_event_info == WAIT_EVENT_BUFFER_PIN;
+
+	if (waiting && was_waiting && zheap_cleaners_are_crowded())
+		QueryCancelPending = InterruptPending = true;
+	was_waiting = waiting;
+}
+
 static void
 run_round(void)
 {
+	enable_timeout_every(pin_watch, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PIN_WATCH_MS),
+						 PIN_WATCH_MS);
 	zheap_take_over_leaves(&chore);
 	chore_done = zheap_run_round(&chore);
+	disable_timeout(pin_watch, false);
 }
 
 static void
@@ -234,6 +253,7 @@ set_up_worker(Oid database)
 		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 
 	before_shmem_exit(leave_work, 0);
+	pin_watch = RegisterTimeout(USER_TIMEOUT, give_up_if_stuck);
 	BTPageDeletedHook = zheap_remember_leaf;
 	MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "zheap cleaner",
 												ALLOCSET_DEFAULT_SIZES));
