@@ -83,7 +83,8 @@ typedef struct ZHeapRound
 
 	/* the rows that have notes of all their old keys */
 	HTAB	   *old_keys;
-	int64		ncovered;		/* of the sweep's rows, those that need no pass */
+	int64		ncovered;		/* of the sweep's rows, those that need no
+								 * pass */
 	int64		nquiet_covered;
 } ZHeapRound;
 

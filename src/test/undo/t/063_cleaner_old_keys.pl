@@ -84,17 +84,12 @@ my %gaps = (
 	'many changes' => sub { sql(change(6, 'n = n + 1') x 20) });
 for my $gap (sort keys %gaps)
 {
-	my $work = work_for(
-		sub {
-			$reader = open_transaction($node) if $gap ne 'a restart';
-			stop_cleaners();
-			sql(change(6, 'n = n + 1'));
-			$gaps{$gap}->();
-			sql(change(6, 'n = n + 1'));
-			$reader->quit if $gap ne 'a restart';
-			reconfigure($node, 'zheap_cleaner', 'on');
-			wait_until($node, "bool_and(all_visible) FROM pg_visibility_map('t')");
-		});
+	stop_cleaners();
+	sql(change(6, 'n = n + 1'));
+	$gaps{$gap}->();
+	sql(change(6, 'n = n + 1'));
+
+	my $work = work_for(at_once());
 	cmp_ok($work->{entries_removed_by_pass}, '>', 0, "after $gap it takes a pass");
 	is_clean('t', 'which leaves nothing', @by_index);
 }
