@@ -87,6 +87,15 @@ sql("SELECT pg_terminate_backend(pid) $cleaners AND wait_event = '$point'");
 wait_until_visible(qw(a b));
 pass('a survey that is cut short is made again');
 
+# A round comes before the rollback, and no transaction after it.
+wait_for_cleaner($node);
+my $rounds = sql('SELECT rounds FROM pg_stat_zheap_cleaner');
+owe_rollback($node, 'BEGIN; DELETE FROM a; ROLLBACK');
+wait_until($node, "rounds > $rounds + 2 FROM pg_stat_zheap_cleaner");
+detach($node, 'undo-before-revert');
+wait_until_visible('a');
+pass('a page is finished after a late rollback');
+
 # Each cleaner's pass waits for a cursor's pin.
 my @pinned = map { "pinned$_" } 1 .. 3;
 sql('CREATE DATABASE other');

@@ -110,6 +110,10 @@ scan_page(ZHeapRound *round, Buffer buffer, Buffer *map)
 	zheap_prune_page(round->rel, buffer, &round->removable, false);
 	collect_dead(round, buffer);
 	zheap_sweep_note_page(round->sweep, buffer);
+
+	/* A revert moves no horizon, so nothing else would bring us back. */
+	if (zheap_page_has_aborted(buffer))
+		zheap_look_again_at(round, zheap_rounds_after(GetCurrentTimestamp(), 1));
 	leave_page(round, buffer, *map, zheap_page_free_bytes(page) > before);
 }
 
