@@ -19,5 +19,6 @@
 extern void toast_insert_chunk(Relation toastrel, HeapTuple chunk, CommandId cid, int options);
 extern void toast_delete_chunks(Relation toastrel, Relation index, ScanKey key,
 								bool is_speculative);
+extern bool toast_chunks_may_vanish(void);
 
 #endif							/* TOAST_CHUNK_H */

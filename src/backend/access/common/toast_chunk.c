@@ -17,6 +17,11 @@
 #include "access/tableam_ext.h"
 #include "access/toast_chunk.h"
 #include "access/toast_internals.h"
+#include "access/xact.h"
+#include "storage/proc.h"
+
+/* The last transaction of which a subtransaction has stored a chunk outside heap. */
+static LocalTransactionId stored_in_subxact = InvalidLocalTransactionId;
 
 static bool
 has_heap_pages(Relation toastrel)
@@ -36,11 +41,24 @@ toast_insert_chunk(Relation toastrel, HeapTuple chunk, CommandId cid, int option
 		return;
 	}
 
+	if (IsSubTransaction())
+		stored_in_subxact = MyProc->vxid.lxid;
+
 	slot = table_slot_create(toastrel, NULL);
 	ExecForceStoreHeapTuple(chunk, slot, false);
 	table_tuple_insert(toastrel, slot, cid, options, NULL);
 	chunk->t_self = slot->tts_tid;
 	ExecDropSingleTupleTableSlot(slot);
+}
+
+/*
+ * Might the rollback of a subtransaction take away a value that we can point to now?  Heap's
+ * aborted chunks linger until they are pruned, but undo removes them at once.
+ */
+bool
+toast_chunks_may_vanish(void)
+{
+	return stored_in_subxact == MyProc->vxid.lxid && IsSubTransaction();
 }
 
 /* Delete the chunks that match a key.  Those of a speculative row vanish at once. */

@@ -121,6 +121,25 @@ is( sql('SELECT count(DISTINCT chunk_id) FROM '
 	1, 'and takes its value along');
 $_->quit for $fast, $slow;
 
+# The handler's insert reverts the chunks that the variables were read from.
+is( sql(q{
+CREATE TABLE caught (id int, note text STORAGE EXTERNAL) USING zheap;
+CREATE FUNCTION catch() RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE
+	plain text;
+	whole caught;
+BEGIN
+	INSERT INTO caught VALUES (1, left(long(2), 2100));
+	SELECT note INTO plain FROM caught;
+	SELECT * INTO whole FROM caught;
+	RAISE 'undone';
+EXCEPTION WHEN raise_exception THEN
+	INSERT INTO caught VALUES (2, left(long(4), 2100));
+	RETURN plain = left(long(2), 2100) AND whole.note = plain;
+END $$;
+SELECT catch()}),
+	't', "a variable keeps a value that an exception has rolled back");
+
 my $writer = open_transaction($node, rewrite_values(12));
 crash($node, $writer);
 settled_twins_match($node, 'a crash rolls values back');
