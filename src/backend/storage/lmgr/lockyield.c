@@ -15,6 +15,7 @@
 #include <signal.h>
 
 #include "nodes/pg_list.h"
+#include "storage/lockyield.h"
 #include "storage/proc.h"
 
 /*
@@ -51,4 +52,29 @@ CancelYieldingHolders(const LOCALLOCK *locallock)
 	foreach_int(pid, pids)
 		(void) kill(pid, SIGINT);
 	list_free(pids);
+}
+
+/*
+ * Should a request that is not to wait do so all the same, as it takes but a moment?  Not if it
+ * is background work itself.  The caller holds the lock's partition lock.
+ */
+bool
+OnlyYieldingHoldersBlock(LOCK *lock, LOCKMODE lockmode)
+{
+	LOCKMASK	conflicts = GetLocksMethodTable(lock)->conflictTab[lockmode];
+	dlist_iter	iter;
+
+	if (LOCK_LOCKTAG(*lock) != LOCKTAG_RELATION || (MyProc->statusFlags & PROC_IS_AUTOVACUUM) ||
+		(lock->waitMask & conflicts))
+		return false;
+
+	dlist_foreach(iter, &lock->procLocks)
+	{
+		const PROCLOCK *holder = dlist_container(PROCLOCK, lockLink, iter.cur);
+		const PGPROC *proc = holder->tag.myProc;
+
+		if (proc != MyProc && (holder->holdMask & conflicts) && !(proc->statusFlags & PROC_YIELDS_LOCKS))
+			return false;
+	}
+	return true;
 }

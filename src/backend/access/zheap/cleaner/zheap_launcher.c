@@ -105,6 +105,13 @@ zheap_cleaner_set_state(ZHeapCleanerState state)
 	LWLockRelease(ZHeapBacklogLock);
 }
 
+/* Does a database wait for a slot?  This takes no lock, so a signal handler may ask. */
+bool
+zheap_cleaners_are_crowded(void)
+{
+	return control->crowded;
+}
+
 /* Is our slot wanted for another database?  Only one cleaner is told so. */
 bool
 zheap_cleaner_must_make_room(void)
@@ -144,9 +151,13 @@ reap_slots(void)
 		}
 		LWLockRelease(ZHeapBacklogLock);
 
-		if (!was.attached && OidIsValid(was.database) && was.state == ZHEAP_CLEANER_STARTING)
+		if (was.attached || !OidIsValid(was.database))
+			continue;
+		if (was.state == ZHEAP_CLEANER_STARTING)
 			zheap_backlog_put_off(was.database,
 								  zheap_rounds_after(GetCurrentTimestamp(), ROUNDS_AFTER_FAILED_START));
+		else if (was.survey)
+			control->survey_from = was.database;	/* it was cut short */
 	}
 	return result;
 }
