@@ -7,11 +7,12 @@ use warnings FATAL => 'all';
 use Bench::Session;
 use Exporter qw(import);
 use File::Find qw(find);
+use Fork::Util qw(read_file);
 use List::Util qw(min);
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(memory_mb restart_server undo_mb await_undo_discard
-  release_snapshot evict_from_kernel_cache);
+  release_snapshot evict_from_kernel_cache crash_and_recover_cold);
 
 $ENV{PG_CTL} or die "error: run this through \"make demo\" or \"make bench\"\n";
 
@@ -86,16 +87,37 @@ sub release_snapshot
 	return ('undo held, MB' => $held, 'undo 5 s after release, MB' => undo_mb());
 }
 
-# Drop a relation's clean pages from the kernel's cache. Needs GNU dd.
+# Drop a file's clean pages from the kernel's cache. Needs GNU dd.
+sub evict_file
+{
+	my ($file) = @_;
+	system('dd', "if=$file", qw(iflag=nocache count=0 status=none)) == 0
+	  or die "could not evict $file\n";
+	return;
+}
+
 sub evict_from_kernel_cache
 {
 	my ($relation_path) = @_;
-	for my $file (glob "$ENV{PGDATA}/$relation_path*")
-	{
-		system('dd', "if=$file", qw(iflag=nocache count=0 status=none)) == 0
-		  or die "could not evict $file\n";
-	}
+	evict_file($_) for glob "$ENV{PGDATA}/$relation_path*";
 	return;
+}
+
+# Crash the server, and start it with its larger files out of the kernel's cache.
+# Returns what it has logged since. Needs GNU sync and dd.
+sub crash_and_recover_cold
+{
+	my $log = "$ENV{PGDATA}/../server.log";
+
+	system($ENV{PG_CTL}, qw(stop --silent --mode=immediate)) == 0
+	  or die "the server did not stop\n";
+	system('sync', '--file-system', $ENV{PGDATA}) == 0 or die "could not sync\n";
+	find({ no_chdir => 1, wanted => sub { evict_file($_) if -f && -s _ > 65536 } }, $ENV{PGDATA});
+
+	my $logged = -s $log;
+	system($ENV{PG_CTL}, qw(start --silent --timeout=600)) == 0
+	  or die "the server did not recover\n";
+	return substr read_file($log), $logged;
 }
 
 1;

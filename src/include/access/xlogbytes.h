@@ -57,4 +57,8 @@ extern void XLogRegisterBytes(uint8 block_id, Buffer buffer, XLogPageBytes *byte
 extern Buffer XLogRedoBytes(XLogReaderState *record, uint8 block_id);
 extern void XLogReportBrokenPages(void);
 
+/* xlogreadahead.c */
+extern void XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork,
+								 BlockNumber block);
+
 #endif							/* XLOGBYTES_H */

@@ -209,6 +209,7 @@ lock_unverified(const BufferTag *tag)
 		smgrread(smgropen(locator, INVALID_PROC_NUMBER), tag->forkNum, tag->blockNum, page);
 		pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_READ,
 								start, 1, BLCKSZ);
+		XLogReadAheadIfDense(&locator, tag->forkNum, tag->blockNum);
 	}
 	return buffer;
 }

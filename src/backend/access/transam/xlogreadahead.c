@@ -1,0 +1,97 @@
+/*-------------------------------------------------------------------------
+ *
+ * xlogreadahead.c
+ *	  Reads ahead in the parts of a relation that redo visits densely.
+ *
+ * Records without images have redo read their pages, in the order of WAL.  The
+ * prefetcher overlaps those reads, but each still costs the kernel and the device
+ * a request.  So once redo has read a fair share of an "area" of a relation, we
+ * have the kernel fetch the rest of it, in a few large requests.
+ *
+ * That is a bet that redo will come for more, and before the kernel has evicted
+ * it.  To limit the stake, reads are counted in rounds.  A round is so short that
+ * all the areas it can fetch fit in a part of effective_cache_size.  Reads that
+ * are spread over much more than that therefore never make an area dense.
+ *
+ * Portions Copyright (c) 2026, the pgundo contributors
+ *
+ * IDENTIFICATION
+ *	  src/backend/access/transam/xlogreadahead.c
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xlogbytes.h"
+#include "access/xlogprefetcher.h"
+#include "optimizer/optimizer.h"
+#include "storage/buf_internals.h"
+#include "storage/fd.h"
+#include "storage/smgr.h"
+#include "utils/hsearch.h"
+
+#define AREA_BLOCKS			(4 * 1024 * 1024 / BLCKSZ)
+
+/* An area is dense when redo has read one in so many of its blocks. */
+#define BLOCKS_PER_READ		16
+
+/* A round may fetch one such part of effective_cache_size. */
+#define CACHE_PARTS			4
+
+/* Linux ignores the part of an advice that exceeds the device's largest request. */
+#define REQUEST_BLOCKS		(256 * 1024 / BLCKSZ)
+
+typedef struct Area
+{
+	BufferTag	start;			/* hash key */
+	int			reads;
+} Area;
+
+/* Of the current round */
+static HTAB *areas = NULL;
+static int	reads_left = 0;
+
+static void
+start_round(void)
+{
+	HASHCTL		control = {.keysize = sizeof(BufferTag),.entrysize = sizeof(Area)};
+
+	hash_destroy(areas);
+	areas = hash_create("areas read by redo", 256, &control, HASH_ELEM | HASH_BLOBS);
+	reads_left = effective_cache_size / CACHE_PARTS / BLOCKS_PER_READ;
+}
+
+static void
+fetch_area(SMgrRelation smgr, ForkNumber fork, BlockNumber start)
+{
+	int			count = Min(smgrnblocks(smgr, fork) - start, AREA_BLOCKS);
+
+	elog(DEBUG2, "reading ahead %d blocks from block %u of relation \"%s\"",
+		 count, start, relpath(smgr->smgr_rlocator, fork).str);
+
+	for (int done = 0; done < count; done += REQUEST_BLOCKS)
+		smgrprefetch(smgr, fork, start + done, Min(count - done, REQUEST_BLOCKS));
+}
+
+/* Redo has just had to read this block, as it was not in the buffer pool. */
+void
+XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork, BlockNumber block)
+{
+	BufferTag	start;
+	Area	   *area;
+	bool		found;
+
+	if (recovery_prefetch == RECOVERY_PREFETCH_OFF || maintenance_io_concurrency == 0 ||
+		(io_direct_flags & IO_DIRECT_DATA))
+		return;
+
+	if (reads_left <= 0)
+		start_round();
+	reads_left--;
+
+	InitBufferTag(&start, locator, fork, block - block % AREA_BLOCKS);
+	area = hash_search(areas, &start, HASH_ENTER, &found);
+	area->reads = found ? area->reads + 1 : 1;
+	if (area->reads == AREA_BLOCKS / BLOCKS_PER_READ)
+		fetch_area(smgropen(*locator, INVALID_PROC_NUMBER), fork, start.blockNum);
+}
