@@ -55,6 +55,8 @@ tests += {
       't/071_torn_backups.pl',
       't/072_damaged_pages.pl',
       't/073_page_images.pl',
+      't/074_torn_writers.pl',
+      't/075_rewind_truncation.pl',
       't/080_history_queries.pl',
       't/081_history_start.pl',
       't/082_history_recovery.pl',

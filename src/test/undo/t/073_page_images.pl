@@ -70,6 +70,27 @@ WHERE record_type IN ('HOT_UPDATE', 'CHANGE') GROUP BY resource_manager ORDER BY
 note "a one-row UPDATE logs $heap bytes on heap, and $zheap on zheap";
 cmp_ok($zheap, '<=', $heap, 'a one-row UPDATE logs no more than on heap');
 
+# Redo reads ahead where it finds the table's pages dense, if the cache has room.
+my $all_over = twins('UPDATE twin SET n = n + 1 WHERE id % 97 = 0');
+foreach my $case (
+	[ 1, 'all over the table', $all_over, '' ],
+	[ 0, 'of a few pages', twins('UPDATE twin SET n = n + 1 WHERE id % 1999 = 0'), '' ],
+	[ 0, 'with a small cache', $all_over, 'effective_cache_size = 8MB' ],
+	[ 0, 'without prefetching', $all_over, 'recovery_prefetch = off' ])
+{
+	my ($expected, $name, $sql, $setting) = @$case;
+	my $settings = $node->data_dir . '/postgresql.auto.conf';
+
+	$node->safe_psql('postgres', "CHECKPOINT; $sql");
+	append_to_file($settings, "log_min_messages = debug2\n$setting\n");
+	my $logged = -s $node->logfile;
+	crash($node);
+	is(scalar(() = slurp_file($node->logfile, $logged) =~ /reading ahead \d+ blocks from block 0 /g),
+		$expected, "reads ahead in redo $name");
+	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
+}
+$node->restart;
+
 # The check compares whole pages, and so has to wait until they are.
 $node->safe_psql('postgres', 'CHECKPOINT');
 reconfigure($node, 'wal_consistency_checking', 'ZHeap');

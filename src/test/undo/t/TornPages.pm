@@ -14,7 +14,7 @@ use Test::More;
 use UndoTest;
 
 our @EXPORT = qw(
-  start_with_twins table_file page_size read_state write_state flushed_state
+  start_with_twins table_file use_file page_size read_state write_state flushed_state
   small_changes states_through tear broken_blocks insert_lsn records_since
 );
 
@@ -51,6 +51,13 @@ INSERT INTO twin SELECT g, g, md5(g::text) FROM generate_series(1, 20000) g)));
 # These two are of the latest start_with_twins().
 sub table_file { return $path; }
 sub page_size { return $page_size; }
+
+# Read, write and tear this file from now on, in place of zheap_twin's.
+sub use_file
+{
+	($path) = @_;
+	return;
+}
 
 sub read_state
 {
@@ -162,14 +169,15 @@ sub insert_lsn
 # The table's records in order: each one's type, or "image".
 sub records_since
 {
-	my ($node, $lsn) = @_;
+	my ($node, $lsn, $table) = @_;
 	my $end = insert_lsn($node);
 
+	$table //= 'zheap_twin';
 	return split /\n/, $node->safe_psql(
 		'postgres', qq(
 SELECT CASE WHEN 'APPLY' = ANY (block_fpi_info) THEN 'image' ELSE record_type END
 FROM pg_get_wal_block_info('$lsn', '$end', false)
-WHERE relfilenode = pg_relation_filenode('zheap_twin') AND relforknumber = 0
+WHERE relfilenode = pg_relation_filenode('$table') AND relforknumber = 0
 ORDER BY start_lsn));
 }
 
