@@ -14,6 +14,7 @@ use lib $FindBin::RealBin;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use TornPages;
 use UndoTest;
 
 use Archive::Tar;
@@ -44,6 +45,36 @@ sub upgraded_from
 	}
 	$node->start;
 	return $node;
+}
+
+# A page's first change converts it, and has no image.  Only its first sector gets to disk.
+sub survives_torn_conversion
+{
+	my ($directory, $name) = @_;
+	my $node = upgraded_from($directory, $name);
+	my $rows = 'SELECT sum(hashtext(plain::text)) FROM plain';
+	my $path = $node->safe_psql('postgres',
+		"CREATE EXTENSION pg_buffercache; CREATE EXTENSION pg_walinspect;
+		 SELECT pg_relation_filepath('plain'); CHECKPOINT");
+	my $start = insert_lsn($node);
+
+	use_file($path);
+	my $before = read_state($node->data_dir);
+	my $expected = $node->safe_psql('postgres',
+		"UPDATE plain SET n = n + 1 WHERE id % 50 = 1; $rows");
+	ok(scalar(grep { $_ eq 'CHANGE+BYTES' } records_since($node, $start, 'plain')),
+		"$name: old pages are changed without images");
+	$node->safe_psql('postgres', "SELECT pg_buffercache_evict_relation('plain')");
+	$node->stop('immediate');
+
+	my $after = read_state($node->data_dir);
+	overwrite($node, $path, $_, substr $before, $_, 8192 - 512)
+	  for map { $_ * 8192 + 512 } 0 .. length($before) / 8192 - 1;
+	ok(read_state($node->data_dir) ne $after, "$name: they are torn");
+	$node->start;
+	is($node->safe_psql('postgres', $rows), $expected, "$name: and recovered");
+	$node->stop;
+	return;
 }
 
 my @releases = grep { -d } glob "$FindBin::RealBin/../released/*";
@@ -90,6 +121,8 @@ for my $directory (@releases)
 	is($node->safe_psql('postgres', "VACUUM FULL plain; $toast_method; $digest"),
 		"zheap\n$rows", "$release: a rewrite converts it");
 	$node->stop;
+
+	survives_torn_conversion($directory, 'torn_' . $release =~ tr/./_/r);
 }
 
 done_testing();
