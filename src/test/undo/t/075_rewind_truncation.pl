@@ -40,7 +40,7 @@ $source->promote;
 
 my $pages = "pg_relation_size('zheap_wide') / " . page_size();
 is($target->safe_psql('postgres', "VACUUM zheap_wide; SELECT $pages"), 0, 'the target truncates');
-load($target, 300);
+load($target, 301);
 cmp_ok($target->safe_psql('postgres', "SELECT $pages - count(DISTINCT (ctid::text::point)[0]) FROM zheap_wide"),
 	'>', 0, 'and then extends by more pages than it fills');
 $target->stop;
