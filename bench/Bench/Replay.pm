@@ -6,6 +6,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Bench::Server qw(await_undo_discard crash_and_recover_cold);
+use List::Util qw(sum);
 
 my %settings = (shared_buffers => '128MB', log_line_prefix => '%n ');
 
@@ -45,6 +46,7 @@ sub replay
 	return (
 		'WAL, MB' => $wal,
 		'redo, s' => seconds_between($log, 'redo starts', 'redo done'),
+		'redo CPU, s' => sum($log =~ /redo done .* user: ([\d.]+) s, system: ([\d.]+) s/),
 		'recovery, s' => seconds_between($log, 'redo starts', 'database system is ready'));
 }
 

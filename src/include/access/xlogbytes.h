@@ -60,5 +60,7 @@ extern void XLogReportBrokenPages(void);
 /* xlogreadahead.c */
 extern void XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork,
 								 BlockNumber block);
+extern bool XLogWasReadAhead(const RelFileLocator *locator, ForkNumber fork,
+							 BlockNumber block);
 
 #endif							/* XLOGBYTES_H */

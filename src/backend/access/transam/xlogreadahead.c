@@ -6,7 +6,8 @@
  * Records without images have redo read their pages, in the order of WAL.  The
  * prefetcher overlaps those reads, but each still costs the kernel and the device
  * a request.  So once redo has read a fair share of an "area" of a relation, we
- * have the kernel fetch the rest of it, in a few large requests.
+ * have the kernel fetch the rest of it, in a few large requests, and the
+ * prefetcher then has nothing to do there.
  *
  * That is a bet that redo will come for more, and before the kernel has evicted
  * it.  To limit the stake, reads are counted in rounds.  A round is so short that
@@ -34,17 +35,22 @@
 
 /* An area is dense when redo has read one in so many of its blocks. */
 #define BLOCKS_PER_READ		16
+#define DENSE_READS			(AREA_BLOCKS / BLOCKS_PER_READ)
+
+/* After so many more visits we no longer count on the kernel's having it. */
+#define TRUSTED_VISITS		(2 * AREA_BLOCKS)
 
 /* A round may fetch one such part of effective_cache_size. */
 #define CACHE_PARTS			4
 
-/* Linux ignores the part of an advice that exceeds the device's largest request. */
+/* A request that nearly any device can take */
 #define REQUEST_BLOCKS		(256 * 1024 / BLCKSZ)
 
 typedef struct Area
 {
 	BufferTag	start;			/* hash key */
-	int			reads;
+	int			reads;			/* up to DENSE_READS */
+	int			visits;			/* since it was fetched */
 } Area;
 
 /* Of the current round */
@@ -69,7 +75,9 @@ fetch_area(SMgrRelation smgr, ForkNumber fork, BlockNumber start)
 	elog(DEBUG2, "reading ahead %d blocks from block %u of relation \"%s\"",
 		 count, start, relpath(smgr->smgr_rlocator, fork).str);
 
-	for (int done = 0; done < count; done += REQUEST_BLOCKS)
+	/* Linux drops the part of an advice that exceeds the device's limit. */
+	smgrprefetch(smgr, fork, start, count);
+	for (int done = REQUEST_BLOCKS; done < count; done += REQUEST_BLOCKS)
 		smgrprefetch(smgr, fork, start + done, Min(count - done, REQUEST_BLOCKS));
 }
 
@@ -87,11 +95,35 @@ XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork, BlockNumber
 
 	if (reads_left <= 0)
 		start_round();
-	reads_left--;
 
 	InitBufferTag(&start, locator, fork, block - block % AREA_BLOCKS);
 	area = hash_search(areas, &start, HASH_ENTER, &found);
-	area->reads = found ? area->reads + 1 : 1;
-	if (area->reads == AREA_BLOCKS / BLOCKS_PER_READ)
+	if (!found)
+		area->reads = area->visits = 0;
+	if (area->reads == DENSE_READS)
+		return;
+
+	reads_left--;
+	if (++area->reads == DENSE_READS)
 		fetch_area(smgropen(*locator, INVALID_PROC_NUMBER), fork, start.blockNum);
+}
+
+/* Has this block been fetched with its area?  Each call counts as a visit. */
+bool
+XLogWasReadAhead(const RelFileLocator *locator, ForkNumber fork, BlockNumber block)
+{
+	BufferTag	start;
+	Area	   *area;
+
+	if (areas == NULL)
+		return false;
+
+	InitBufferTag(&start, locator, fork, block - block % AREA_BLOCKS);
+	area = hash_search(areas, &start, HASH_FIND, NULL);
+	if (area == NULL || area->reads < DENSE_READS)
+		return false;
+
+	if (++area->visits == TRUSTED_VISITS)
+		area->reads = area->visits = 0;
+	return true;
 }
