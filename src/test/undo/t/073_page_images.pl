@@ -57,7 +57,9 @@ command_like(\@waldump, qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[pat
 	'pg_waldump describes the change');
 command_like([ @waldump, '--stats=record' ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
 
-# Once the page has had its image, the same change takes no more than on heap.
+# Once the page has had its image, the same change takes no more than on heap.  The
+# first ones after a discard are longer, so none may come in between.
+reconfigure($node, 'undo_discard_delay', '1min');
 $node->safe_psql('postgres', $one_row x 200);
 $start = insert_lsn($node);
 $node->safe_psql('postgres', $one_row x 9);
@@ -69,6 +71,7 @@ FROM pg_get_wal_records_info('$start', '$end')
 WHERE record_type IN ('HOT_UPDATE', 'CHANGE') GROUP BY resource_manager ORDER BY resource_manager));
 note "a one-row UPDATE logs $heap bytes on heap, and $zheap on zheap";
 cmp_ok($zheap, '<=', $heap, 'a one-row UPDATE logs no more than on heap');
+reconfigure($node, 'undo_discard_delay', '20ms');
 
 # Redo reads ahead where it finds the table's pages dense, if the cache has room.
 my $all_over = twins('UPDATE twin SET n = n + 1 WHERE id % 97 = 0');
