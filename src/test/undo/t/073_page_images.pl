@@ -57,7 +57,9 @@ command_like(\@waldump, qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[pat
 	'pg_waldump describes the change');
 command_like([ @waldump, '--stats=record' ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
 
-# Once the page has had its image, the same change takes no more than on heap.
+# Once the page has had its image, the same change takes no more than on heap.  The
+# first ones after a discard are longer, so none may come in between.
+reconfigure($node, 'undo_discard_delay', '1min');
 $node->safe_psql('postgres', $one_row x 200);
 $start = insert_lsn($node);
 $node->safe_psql('postgres', $one_row x 9);
@@ -69,6 +71,28 @@ FROM pg_get_wal_records_info('$start', '$end')
 WHERE record_type IN ('HOT_UPDATE', 'CHANGE') GROUP BY resource_manager ORDER BY resource_manager));
 note "a one-row UPDATE logs $heap bytes on heap, and $zheap on zheap";
 cmp_ok($zheap, '<=', $heap, 'a one-row UPDATE logs no more than on heap');
+reconfigure($node, 'undo_discard_delay', '20ms');
+
+# Redo reads ahead where it finds the table's pages dense, if the cache has room.
+my $all_over = twins('UPDATE twin SET n = n + 1 WHERE id % 97 = 0');
+foreach my $case (
+	[ 1, 'all over the table', $all_over, '' ],
+	[ 0, 'of a few pages', twins('UPDATE twin SET n = n + 1 WHERE id % 1999 = 0'), '' ],
+	[ 0, 'with a small cache', $all_over, 'effective_cache_size = 8MB' ],
+	[ 0, 'without prefetching', $all_over, 'recovery_prefetch = off' ])
+{
+	my ($expected, $name, $sql, $setting) = @$case;
+	my $settings = $node->data_dir . '/postgresql.auto.conf';
+
+	$node->safe_psql('postgres', "CHECKPOINT; $sql");
+	append_to_file($settings, "log_min_messages = debug2\n$setting\n");
+	my $logged = -s $node->logfile;
+	crash($node);
+	is(scalar(() = slurp_file($node->logfile, $logged) =~ /reading ahead \d+ blocks from block 0 /g),
+		$expected, "reads ahead in redo $name");
+	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
+}
+$node->restart;
 
 # The check compares whole pages, and so has to wait until they are.
 $node->safe_psql('postgres', 'CHECKPOINT');
