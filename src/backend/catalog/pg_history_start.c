@@ -147,6 +147,16 @@ RelationMustKeepHistory(Relation rel)
 		GetHistoryStart(RelationGetRelid(rel), NULL);
 }
 
+/* Does the table have a past that will outlast our commit?  One with a new file has none. */
+bool
+RelationHasPast(Relation rel)
+{
+	FormData_pg_history_start start;
+
+	return rel->rd_keeps_history && GetHistoryStart(RelationGetRelid(rel), &start) &&
+		start.hsxid != our_xid() && start.hsfilenode == rel->rd_rel->relfilenode;
+}
+
 static void
 end_history(Oid relid)
 {
@@ -195,6 +205,14 @@ lock_row_of(Oid relid, LOCKMODE mode)
 	LockDatabaseObject(HistoryStartRelationId, relid, 0, mode);
 }
 
+/* Plans note the start, and may not depend on the table below that has changed. */
+static void
+start_ancestor(Oid relid, Oid filenode, char reason)
+{
+	start_at_our_commit(relid, filenode, reason);
+	CacheInvalidateRelcacheByRelid(relid);
+}
+
 /* A partitioned table's past starts no earlier than that of the first table below it. */
 static void
 start_if_partitioned(Oid relid)
@@ -203,7 +221,7 @@ start_if_partitioned(Oid relid)
 		return;
 	lock_row_of(relid, ExclusiveLock);
 	if (!has_row(relid))
-		start_at_our_commit(relid, InvalidOid, HISTORY_START_ENABLED);
+		start_ancestor(relid, InvalidOid, HISTORY_START_ENABLED);
 }
 
 /*
@@ -228,7 +246,7 @@ NoteChildChanged(Oid parent, Oid child)
 
 		lock_row_of(relid, ShareUpdateExclusiveLock);
 		if (find_row(relid, SnapshotSelf, &start, NULL) && start.hsxid != our_xid())
-			start_at_our_commit(relid, start.hsfilenode, HISTORY_START_CHILDREN);
+			start_ancestor(relid, start.hsfilenode, HISTORY_START_CHILDREN);
 	}
 	list_free(ancestors);
 }
@@ -341,19 +359,15 @@ MoveHistoryStart(Relation rel, RelFileNumber new_number)
 /*
  * A build leaves history out: an index expression might fail on the very rows that were
  * deleted to make way for it.  So the index lacks the past, if that differs from now.
+ * That of a TOAST table is the only way to its values, and must be built whole.
  */
 void
 NoteIndexBuilt(Relation table, Relation index)
 {
-	FormData_pg_history_start start;
-
 	if (!table->rd_keeps_history || table->rd_rel->relkind != RELKIND_RELATION)
 		return;
 
-	/* A table with a new file is about to start anew. */
-	if (GetHistoryStart(RelationGetRelid(table), &start) && start.hsxid != our_xid() &&
-		start.hsfilenode == table->rd_rel->relfilenode &&
-		RelationGetTableAmExtension(table)->has_replaced_rows(table))
+	if (RelationHasPast(table) && RelationGetTableAmExtension(table)->has_replaced_rows(table))
 		start_at_our_commit(RelationGetRelid(index), InvalidOid, HISTORY_START_INDEXED);
 	else
 		RemoveHistoryStart(RelationGetRelid(index));

@@ -28,6 +28,7 @@ require_time(EState *estate, PlanState *node, const RangeTblEntry *rte)
 	bool		isnull;
 	Datum		value;
 	TimestampTz time;
+	int64		start;
 
 	value = ExecEvalExpr(node != NULL ? ExecInitExpr(expr, node) : ExecPrepareExpr(expr, estate),
 						 econtext, &isnull);
@@ -40,6 +41,8 @@ require_time(EState *estate, PlanState *node, const RangeTblEntry *rte)
 	MemoryContextSwitchTo(context);
 
 	RequireHistory(rte->relid, RTEGetNamedTable(rte), time);
+	if (RTEGetHistoryStart(rte, &start))
+		RequireSameHistoryStart(RTEGetNamedTable(rte), start);
 	return time;
 }
 

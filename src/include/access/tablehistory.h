@@ -23,8 +23,12 @@
 
 extern TimestampTz GetEarliestTime(Oid relid, bool with_children);
 extern TimestampTz GetIndexEarliestTime(Oid indexid);
+extern bool HistoryHoldsRowsLeftAt(Oid relid, TimestampTz vacuumed);
+extern int64 LearnHistoryStart(Oid relid);
 extern void RequireHistory(Oid relid, Oid named_relid, TimestampTz time);
 extern void RequireIndexHistory(Relation index, TimestampTz time);
+extern void RequireSameHistoryStart(Oid relid, int64 learned);
+pg_noreturn extern void ReportChangingChildren(Oid relid);
 extern void RecheckPastTime(TimestampTz time);
 extern int	errhint_history_method(void);
 

@@ -54,6 +54,7 @@ DECLARE_UNIQUE_INDEX_PKEY(pg_history_start_relid_index, 9651, HistoryStartRelidI
 
 extern bool GetHistoryStart(Oid relid, FormData_pg_history_start * start);
 extern bool RelationMustKeepHistory(Relation rel);
+extern bool RelationHasPast(Relation rel);
 extern void UpdateHistoryStart(Oid relid);
 extern void MoveHistoryStart(Relation rel, RelFileNumber new_number);
 extern void NoteTableEmptied(Relation rel);

@@ -6,7 +6,8 @@
  * Modules allocate a RangeTblEntry at the size that it was released with.  So the clause
  * stands in its "tablesample", which it excludes anyway, as a TableSampleClause without a
  * handler.  The first argument is the time.  The planner adds a second, the OID of the
- * table that the query names, for its children to inherit.  In the raw parse tree it is a
+ * table that the query names, for its children to inherit; and unless that is read ONLY,
+ * the start of its history as a third.  In the raw parse tree the clause is a
  * RangeTableSample without a method.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
@@ -40,6 +41,18 @@ RTEGetNamedTable(const RangeTblEntry *rte)
 
 	return list_length(args) > 1 ? DatumGetObjectId(lsecond_node(Const, args)->constvalue) :
 		rte->relid;
+}
+
+/* Returns false if the plan does not depend on which children the named table has. */
+static inline bool
+RTEGetHistoryStart(const RangeTblEntry *rte, int64 *start)
+{
+	const List *args = rte->tablesample->args;
+
+	if (list_length(args) < 3)
+		return false;
+	*start = DatumGetInt64(lthird_node(Const, args)->constvalue);
+	return true;
 }
 
 #endif							/* SYSTEMTIME_H */

@@ -16,6 +16,7 @@
 #include "nodes/plannodes.h"
 #include "nodes/systemtime.h"
 
+extern void prepare_past_entry(RangeTblEntry *rte);
 extern void adjust_past_rel(PlannerInfo *root, RelOptInfo *rel);
 extern bool past_is_checked_at_start(const RangeTblEntry *rte);
 extern bool past_forbids_pruning(const RangeTblEntry *rte);

@@ -19,9 +19,12 @@
 #include "access/tablehistory.h"
 #include "access/undo/history.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_history_start.h"
 #include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
@@ -117,6 +120,39 @@ GetIndexEarliestTime(Oid indexid)
 	FormData_pg_history_start start;
 
 	return GetHistoryStart(indexid, &start) ? start_time(&start) : DT_NOBEGIN;
+}
+
+/* For autovacuum: may history still keep the dead rows that a VACUUM had to leave? */
+bool
+HistoryHoldsRowsLeftAt(Oid relid, TimestampTz vacuumed)
+{
+	return vacuumed > GetCurrentTimestamp() - UndoHistorySeconds() * USECS_PER_SEC &&
+		GetHistoryStart(relid, NULL) && vacuumed > UndoGetHistory()->earliest;
+}
+
+/*
+ * A table can gain or lose a child while we have it locked.  Return the xid of its start,
+ * or 0, and see to it that our caches know of the children that it has had since then.
+ */
+int64
+LearnHistoryStart(Oid relid)
+{
+	FormData_pg_history_start start;
+	TransactionId xid;
+	TimestampTz nearest;
+
+	if (!GetHistoryStart(relid, &start))
+		return 0;
+
+	/* A commit shows a moment before its invalidations are sent. */
+	xid = (TransactionId) start.hsxid;
+	if (RecoveryInProgress())
+		(void) UndoSettleTime(start_time(&start), &nearest);
+	else if (U64FromFullTransactionId(ReadNextFullTransactionId()) - start.hsxid < MaxTransactionId / 2 &&
+			 !TransactionIdIsCurrentTransactionId(xid))
+		XactLockTableWait(xid, NULL, NULL, XLTW_None);
+	AcceptInvalidationMessages();
+	return start.hsxid;
 }
 
 static char *
@@ -285,6 +321,26 @@ RequireIndexHistory(Relation index, TimestampTz time)
 				 errdetail("The cached plan uses index \"%s\", which can be read only from %s on.",
 						   RelationGetRelationName(index), time_text(earliest)),
 				 errhint("Use DISCARD PLANS, and try again.")));
+}
+
+/* Once the time is settled, check a result of LearnHistoryStart(). */
+void
+RequireSameHistoryStart(Oid relid, int64 learned)
+{
+	FormData_pg_history_start start;
+
+	if (!GetHistoryStart(relid, &start) || start.hsxid != learned)
+		ReportChangingChildren(relid);
+}
+
+void
+ReportChangingChildren(Oid relid)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cannot read the past of table \"%s\" while it gains or loses a partition or child",
+					get_rel_name(relid)),
+			 errhint("Try again when that has been completed.")));
 }
 
 /* See RecheckPastSnapshot(). */

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/tablehistory.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
@@ -25,6 +26,7 @@
 #include "optimizer/pastrel.h"
 #include "optimizer/prep.h"
 #include "parser/parsetree.h"
+#include "partitioning/partdesc.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -90,13 +92,45 @@ has_leaf(Oid relid)
 	return false;
 }
 
+/* Add the planner's arguments to the clause, before the table's children are looked at. */
+void
+prepare_past_entry(RangeTblEntry *rte)
+{
+	List	   *args = list_make2(RTEGetSystemTime(rte),
+								  makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
+											ObjectIdGetDatum(rte->relid), false, true));
+
+	if (rte->inh)
+		args = lappend(args, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+									   Int64GetDatum(LearnHistoryStart(rte->relid)), false,
+									   FLOAT8PASSBYVAL));
+	rte->tablesample->args = args;
+}
+
+/*
+ * The planner may have fixed its list of partitions for an earlier part of the query.  And
+ * whether one that is being detached is on it would depend on our snapshot.
+ */
+static void
+check_partitions_are_current(PlannerInfo *root, Oid relid)
+{
+	Relation	table = table_open(relid, NoLock);
+	PartitionDesc planned = PartitionDirectoryLookup(root->glob->partition_directory, table);
+	PartitionDesc current = RelationGetPartitionDesc(table, false);
+
+	if (current->detached_exist || planned->nparts != current->nparts ||
+		(current->nparts > 0 && memcmp(planned->oids, current->oids, current->nparts * sizeof(Oid)) != 0))
+		ReportChangingChildren(relid);
+	table_close(table, NoLock);
+}
+
 /* Take back what get_relation_info() has found that may hold only today. */
 void
 adjust_past_rel(PlannerInfo *root, RelOptInfo *rel)
 {
 	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 	const PlanRowMark *mark = get_plan_rowmark(root->rowMarks, rel->relid);
-	bool		is_named = list_length(rte->tablesample->args) == 1;
+	bool		is_named = RTEGetNamedTable(rte) == rte->relid;
 
 	if (mark != NULL && mark->strength != LCS_NONE)
 		ereport(ERROR,
@@ -112,10 +146,11 @@ adjust_past_rel(PlannerInfo *root, RelOptInfo *rel)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("table \"%s\" does not keep history", get_rel_name(rte->relid))));
 
-	if (is_named)
-		rte->tablesample->args = lappend(rte->tablesample->args,
-										 makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
-												   ObjectIdGetDatum(rte->relid), false, true));
+	if (rel->part_scheme != NULL)
+		check_partitions_are_current(root, rte->relid);
+
+	/* The table may have become a partition since. */
+	rel->partition_qual = NIL;
 	rel->notnullattnums = NULL;
 	drop_young_indexes(root, rel, rte);
 }

@@ -33,6 +33,7 @@
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 #include "utils/xid8.h"
@@ -59,6 +60,7 @@ typedef struct VersionSearch
 	Relation	rel;
 	List	   *key;			/* RowKeyColumns */
 	List	   *changes;		/* RowChanges */
+	bool		hides_rows;		/* by row security */
 	bool		needs_queries;
 	TupleConversionMap *map;	/* from the table that is being scanned */
 	MemoryContext context;
@@ -69,8 +71,10 @@ typedef struct VersionSearch
 Datum
 pg_history_earliest(PG_FUNCTION_ARGS)
 {
-	TimestampTz earliest = GetEarliestTime(PG_GETARG_OID(0), true);
+	TimestampTz earliest = DT_NOEND;
 
+	if (SearchSysCacheExists1(RELOID, PG_GETARG_DATUM(0)))
+		earliest = GetEarliestTime(PG_GETARG_OID(0), true);
 	if (earliest == DT_NOEND)
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(earliest);
@@ -278,6 +282,19 @@ put_version(ReturnSetInfo *rsinfo, const RowChange *change, const char *operatio
 	tuplestore_putvalues(rsinfo->setResult, rsinfo->setDesc, values, nulls);
 }
 
+/* Under row security, the change may have been that of a hidden row with the same key. */
+static void
+put_change(const VersionSearch *search, ReturnSetInfo *rsinfo, const RowChange *change,
+		   Datum before, Datum after)
+{
+	if (before == 0 && after != 0)
+		put_version(rsinfo, change, "INSERT", after);
+	else if (before != 0 && after == 0)
+		put_version(rsinfo, change, "DELETE", before);
+	else if (before != 0 && !(search->hides_rows && datum_image_eq(before, after, false, -1)))
+		put_version(rsinfo, change, "UPDATE", after);
+}
+
 /* "before" is the version at the start of the period. */
 static void
 put_changes(VersionSearch *search, ReturnSetInfo *rsinfo, Datum before)
@@ -301,10 +318,7 @@ put_changes(VersionSearch *search, ReturnSetInfo *rsinfo, Datum before)
 		else if (nrows > 1)
 			report_several_rows(search, change->time);
 
-		if (after != 0)
-			put_version(rsinfo, change, before != 0 ? "UPDATE" : "INSERT", after);
-		else if (before != 0)
-			put_version(rsinfo, change, "DELETE", before);
+		put_change(search, rsinfo, change, before, after);
 		if (before != 0)
 			pfree(DatumGetPointer(before));
 		before = after;
@@ -332,7 +346,8 @@ pg_row_versions(PG_FUNCTION_ARGS)
 	search.rel = table_open(relid, AccessShareLock);
 	tables = find_all_inheritors(relid, AccessShareLock, NULL);
 	search.key = parse_key(search.rel, PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
-	search.needs_queries = check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
+	search.hides_rows = check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED;
+	search.needs_queries = search.hides_rows ||
 		(search.rel->rd_att->constr != NULL && search.rel->rd_att->constr->has_generated_virtual);
 	InitMaterializedSRF(fcinfo, 0);
 

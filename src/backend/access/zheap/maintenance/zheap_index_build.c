@@ -27,6 +27,7 @@
 #include "access/indexkey.h"
 #include "access/nbtretail.h"
 #include "access/zheap/maintenance.h"
+#include "catalog/catalog.h"
 #include "catalog/index.h"
 #include "commands/progress.h"
 #include "executor/executor.h"
@@ -394,10 +395,10 @@ zheap_index_build_range_scan(Relation rel, Relation index, IndexInfo *info,
 		build.removable = zheap_removable_vision(rel, true);
 
 	/*
-	 * A new summary in an old index must cover the past too.  A new index
-	 * need not.
+	 * A new summary in an old index must cover the past too, and so must the
+	 * only way to TOAST values.  Other new indexes need not.
 	 */
-	if (!anyvisible)
+	if (!anyvisible && !IsToastRelation(rel))
 		build.removable = zheap_without_history(build.removable);
 	if (desc == NULL)
 	{
@@ -442,12 +443,39 @@ next_indexed_tid(ValidateIndexState *state)
 		DatumGetInt64(value) : PG_INT64_MAX;
 }
 
-/* The last step of a concurrent build: add the rows that the index lacks. */
+/* Store a row whose insertion a snapshot sees, whether or not it sees a deletion too. */
+static bool
+fetch_inserted(Relation rel, Buffer buffer, const ItemPointerData *tid, Snapshot snapshot,
+			   TupleTableSlot *slot, bool *deleted)
+{
+	ZHeapVision vision = zheap_snapshot_vision(snapshot);
+	ZHeapRowBuffer scratch;
+	ZHeapReading reading;
+	bool		found;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	found = zheap_read_row(buffer, ItemPointerGetOffsetNumber(tid), &vision, &scratch, &reading) &&
+		!reading.unborn;
+	if (found)
+	{
+		zheap_slot_store(slot, rel, tid, &reading);
+		*deleted = reading.deleted;
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return found;
+}
+
+/*
+ * The last step of a concurrent build: add the rows that the index lacks.  The history of
+ * a TOAST table needs its deleted chunks too.
+ */
 void
 zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
 						  Snapshot snapshot, ValidateIndexState *state)
 {
-	TableScanDesc desc = table_beginscan_strat(rel, snapshot, 0, NULL, true, false);
+	bool		with_deleted = IsToastRelation(rel) && rel->rd_keeps_history;
+	TableScanDesc desc = table_beginscan_strat(rel, with_deleted ? SnapshotAny : snapshot, 0, NULL,
+											   true, false);
 	const ZHeapScanData *scan = (ZHeapScan) desc;
 	int64		indexed = -1;
 	KeyMaker	keys;
@@ -458,7 +486,10 @@ zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
 	while (table_scan_getnextslot(desc, ForwardScanDirection, keys.slot))
 	{
 		ItemPointerData tid = keys.slot->tts_tid;
+		bool		deleted = false;
 
+		if (with_deleted && !fetch_inserted(rel, scan->buffer, &tid, snapshot, keys.slot, &deleted))
+			continue;
 		state->htups += 1;
 		if (scan->index == 0)
 			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, scan->current);
@@ -469,7 +500,7 @@ zheap_index_validate_scan(Relation rel, Relation index, IndexInfo *info,
 			continue;
 
 		index_insert(index, keys.values, keys.isnull, &tid, rel,
-					 info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
+					 info->ii_Unique && !deleted ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
 		state->tups_inserted += 1;
 	}
 
