@@ -256,6 +256,7 @@ extern void zheap_walk_add(ZHeapWalk *walk, OffsetNumber offset, int slot);
 extern void zheap_walk_resume(ZHeapWalk *walk, OffsetNumber offset, int slot, ZHeapLink link);
 extern void zheap_walk_drop(ZHeapWalk *walk, OffsetNumber offset);
 extern bool zheap_walk_next(ZHeapWalk *walk, ZHeapStep *step);
+extern bool zheap_walk_lead(ZHeapWalk *walk, ZHeapStep *step);
 extern void zheap_walk_end(ZHeapWalk *walk);
 
 /* Does the reader see the whole chain, so that no walk is needed? */

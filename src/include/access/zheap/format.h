@@ -119,28 +119,32 @@ extern int	zheap_splice_row(const char *row, int length, const ZHeapEntry *entry
 extern int	zheap_unsplice_row(const char *row, int length,
 							   const ZHeapEntry *entry, char *result);
 
+#define ZHEAP_PATCH_PADDING ((int) sizeof(uint64))
+
 /*
- * zheap_patch_row() for a row and a patch that are each followed by a word which may be
- * read, and written back.  A patch never touches the row's state, unless it is damaged.
+ * zheap_patch_row() for a patch of less than 128 bytes.  It and the row are each followed by
+ * padding which may be read, and written back.  A patch never touches the row's state, unless
+ * it is damaged.
  */
-static inline bool
-zheap_patch_padded_row(char *row, int length, const char *data, int size)
+static pg_always_inline bool
+zheap_patch_padded_row(char *row, Size length, const uint8 *data, const uint8 *end)
 {
 	static const uint8 ones[2 * sizeof(uint64)] = {255, 255, 255, 255, 255, 255, 255, 255};
-	const char *end = data + size;
-	int			position = 0;
+	Size		position = 0;
 
 	while (data < end)
 	{
-		int			gap = 0;
-		int			count = 0;
+		Size		gap = *data++;
+		Size		count;
 		uint64		bytes;
 		uint64		change;
 		uint64		mask;
 
-		data = zheap_load_varint(zheap_load_varint(data, end, &gap), end, &count);
+		if (unlikely(gap >= 0x80))
+			gap = (gap & 0x7F) << 8 | *data++;
 		position += gap;
-		if (unlikely(data == NULL || position == 0 || count > end - data || count > length - position))
+		count = *data++;
+		if (unlikely(position == 0 || position + count > length || data + count > end))
 			return false;
 		for (; unlikely(count > sizeof(uint64)); count--)
 			row[position++] ^= *data++;

@@ -260,8 +260,9 @@ extern void zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 							 const ZHeapVision *vision,
 							 const OffsetNumber *offsets, int noffsets);
 
-/* zheap_walk.c, for views */
-extern void zheap_walk_patch_view(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
+/* zheap_bulk.c */
+extern bool zheap_patch_together(ZHeapWalk *walk, ZHeapView *view);
+extern void zheap_patch_following(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
 								  const uint16 *index_of);
 
 /* zheap_predicate.c */

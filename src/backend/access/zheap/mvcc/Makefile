@@ -14,6 +14,7 @@ include $(top_builddir)/src/Makefile.global
 
 OBJS = \
 	zheap_bookmark.o \
+	zheap_bulk.o \
 	zheap_chain.o \
 	zheap_history.o \
 	zheap_hold.o \

@@ -2,6 +2,7 @@
 
 backend_sources += files(
   'zheap_bookmark.c',
+  'zheap_bulk.c',
   'zheap_chain.c',
   'zheap_history.c',
   'zheap_hold.c',

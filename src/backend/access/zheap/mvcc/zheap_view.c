@@ -110,50 +110,56 @@ take_back(ZHeapView *view, ZHeapViewRow *row, const ZHeapStep *step)
 		zheap_undo_step(step, row->row, row->length);
 }
 
-/* Take back the unseen changes of the rows that are marked as walked. */
 static void
-rebuild_rows(ZHeapView *view, Relation rel, Buffer buffer, const ZHeapVision *vision)
+add_walked_rows(ZHeapView *view, ZHeapWalk *walk)
 {
-	ZHeapVision exact = *vision;
-	bool		serializable = vision->snapshot != NULL &&
-		CheckForSerializableConflictOutNeeded(rel, vision->snapshot);
-	OffsetNumber first = view->rows[0].offset;
-	uint16		index_of[ZHEAP_MAX_OFFSET + 1];
-	ZHeapWalk	walk;
-	ZHeapStep	step;
-	int			kept = 0;
+	for (int i = 0; i < view->nrows; i++)
+	{
+		const ZHeapViewRow *row = &view->rows[i];
 
-	exact.exact_status |= serializable;
-	zheap_walk_begin(&walk, buffer, &exact, first, view->rows[view->nrows - 1].offset,
-					 view->origins + first);
+		if (!row->walked)
+			continue;
+		zheap_version_start(&view->versions[row->offset], view->page, ZHEAP_NO_SLOT);
+		zheap_walk_add(walk, row->offset, ZHeapRowGetSlot(row->row));
+	}
+}
+
+/* "serializable" is the snapshot to report conflicts for, if any. */
+static void
+take_steps(ZHeapView *view, ZHeapWalk *walk, Relation rel, Snapshot serializable)
+{
+	uint16		index_of[ZHEAP_MAX_OFFSET + 1];
+	ZHeapStep	step;
+
 	for (int i = 0; i < view->nrows; i++)
 	{
 		ZHeapViewRow *row = &view->rows[i];
 
-		if (!row->walked)
-			continue;
 		index_of[row->offset] = i;
 		row->capacity = row->length;
 		row->absent = false;
-		zheap_version_start(&view->versions[row->offset], view->page, ZHEAP_NO_SLOT);
-		zheap_walk_add(&walk, row->offset, ZHeapRowGetSlot(row->row));
 	}
 
-	while (zheap_walk_next(&walk, &step))
+	while (zheap_walk_next(walk, &step))
 	{
 		take_back(view, &view->rows[index_of[step.entry.offset]], &step);
-		if (serializable)
-			zheap_check_conflict_out(rel, vision->snapshot, &step);
+		if (serializable != NULL)
+			zheap_check_conflict_out(rel, serializable, &step);
 		else if (step.entry.kind == ZHEAP_ENTRY_PATCH)
-			zheap_walk_patch_view(&walk, &step, view, index_of);
+			zheap_patch_following(walk, &step, view, index_of);
 	}
-	zheap_walk_end(&walk);
+}
+
+static void
+keep_existing_rows(ZHeapView *view)
+{
+	int			kept = 0;
 
 	for (int i = 0; i < view->nrows; i++)
 	{
 		const ZHeapViewRow *row = &view->rows[i];
 
-		if (row->walked && row->absent)
+		if (row->absent)
 			continue;
 		if (ZHeapRowIsDeleted(row->row))
 		{
@@ -165,6 +171,33 @@ rebuild_rows(ZHeapView *view, Relation rel, Buffer buffer, const ZHeapVision *vi
 		view->rows[kept++] = *row;
 	}
 	view->nrows = kept;
+}
+
+/* Take back the unseen changes of the rows that are marked as walked. */
+static void
+rebuild_rows(ZHeapView *view, Relation rel, Buffer buffer, const ZHeapVision *vision,
+			 bool in_one_slot)
+{
+	ZHeapVision exact = *vision;
+	bool		serializable = vision->snapshot != NULL &&
+		CheckForSerializableConflictOutNeeded(rel, vision->snapshot);
+	OffsetNumber first = view->rows[0].offset;
+	bool		finished = false;
+	ZHeapWalk	walk;
+
+	exact.exact_status |= serializable;
+	zheap_walk_begin(&walk, buffer, &exact, first, view->rows[view->nrows - 1].offset,
+					 view->origins + first);
+	if (in_one_slot && !serializable)
+		finished = zheap_patch_together(&walk, view);
+	else
+		add_walked_rows(view, &walk);
+	if (!finished)
+	{
+		take_steps(view, &walk, rel, serializable ? vision->snapshot : NULL);
+		keep_existing_rows(view);
+	}
+	zheap_walk_end(&walk);
 }
 
 /* What is known of a page's slots, a bit for each. */
@@ -190,9 +223,9 @@ judge_slot(SlotVerdicts *verdicts, Buffer buffer, const ZHeapVision *vision,
 
 /*
  * List the rows that are seen or need a walk.  With "offsets" only those are
- * considered, and copied one by one.  Returns whether any need a walk.
+ * considered, and copied one by one.
  */
-static pg_always_inline bool
+static pg_always_inline SlotVerdicts
 list_rows(ZHeapView *view, Buffer buffer, const ZHeapVision *vision,
 		  const OffsetNumber *offsets, int count)
 {
@@ -242,7 +275,7 @@ list_rows(ZHeapView *view, Buffer buffer, const ZHeapVision *vision,
 	}
 
 	view->nrows = next - view->rows;
-	return verdicts.unseen != 0 && view->nrows > 0;
+	return verdicts;
 }
 
 /* Predicate locks must be taken before the page is let go. */
@@ -271,7 +304,7 @@ zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 	Page		page = BufferGetPage(buffer);
 	const PageHeaderData *header = (PageHeader) page;
 	int			start;
-	bool		unseen;
+	SlotVerdicts verdicts;
 
 	Assert(PageIsLockedByMe(buffer));
 
@@ -287,11 +320,12 @@ zheap_view_build(ZHeapView *view, Relation rel, Buffer buffer,
 	memcpy(view->page + start, page + start, BLCKSZ - start);
 
 	if (offsets)
-		unseen = list_rows(view, buffer, vision, offsets, noffsets);
+		verdicts = list_rows(view, buffer, vision, offsets, noffsets);
 	else
-		unseen = list_rows(view, buffer, vision, NULL, view->last_offset);
-	if (unseen)
-		rebuild_rows(view, rel, buffer, vision);
+		verdicts = list_rows(view, buffer, vision, NULL, view->last_offset);
+	if (verdicts.unseen != 0 && view->nrows > 0)
+		rebuild_rows(view, rel, buffer, vision,
+					 verdicts.seen == 0 && (verdicts.unseen & (verdicts.unseen - 1)) == 0);
 	if (view->lock_rows)
 		lock_rows(view, rel, vision->snapshot);
 }

@@ -376,6 +376,12 @@ summary_concerns_us(const ZHeapSummary *summary, const void *arg)
 	return false;
 }
 
+static bool
+summary_concerns_anyone(const ZHeapSummary *summary, const void *arg)
+{
+	return true;
+}
+
 /* To a snapshot, a subtransaction of ours that aborted since is running. */
 static bool
 may_have_aborted(const ZHeapVision *vision, UndoXidStatus status)
@@ -385,10 +391,10 @@ may_have_aborted(const ZHeapVision *vision, UndoXidStatus status)
 }
 
 static void
-leave_record(ZHeapWalk *walk)
+leave_record(ZHeapWalk *walk, ZHeapSummaryFilter concerns)
 {
 	ZHeapWalkChain *chain = &walk->chains[walk->slot];
-	ZHeapSummary passed = zheap_longest_skip(walk->record, summary_concerns_us, walk);
+	ZHeapSummary passed = zheap_longest_skip(walk->record, concerns, walk);
 	FullTransactionId xid = chain->cursor.link.xid;
 	TransactionId top_xid = walk->record->undo.top_xid;
 
@@ -488,61 +494,30 @@ next_in_record(ZHeapWalk *walk, ZHeapStep *step)
 }
 
 /*
- * Pass the entries that come next in the record of the last step, for as long as they
- * are small patches that send their rows to one chain, and take them back in the view.
- * That is what zheap_walk_next() and its caller would do, but reading behind a bulk
- * update is several times faster so.  index_of[] leads from offsets to the view's rows.
+ * For a walk whose one row stands for others, so that nothing may be passed over.  Take
+ * its next step if that is a patch, and the very next entry.  Otherwise more rows can be
+ * added, and zheap_walk_next() goes on.
  */
-void
-zheap_walk_patch_view(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
-					  const uint16 *index_of)
+bool
+zheap_walk_lead(ZHeapWalk *walk, ZHeapStep *step)
 {
-	const uint8 *next = (const uint8 *) walk->entries.next;
-	const uint8 *end = (const uint8 *) walk->entries.end;
-	const int	from = walk->slot;
-	const int	to = last->entry.previous_slot;
-	const OffsetNumber first = walk->first;
-	const OffsetNumber span = walk->last - first;
-	const TransactionId xid = XidFromFullTransactionId(last->link.xid);
-	const CommandId cid = last->cid;
-	ZHeapViewRow *rows = view->rows;
-	ZHeapVersion *versions = view->versions;
-	int			count = 0;
+	ZHeapEntries rest;
 
-	Assert(last->entry.kind == ZHEAP_ENTRY_PATCH);
-	if (last->status == UNDO_XID_ABORTED || walk->chains[to].ended)
-		return;
-
-	/*
-	 * A word, the slot, the size; and we may read a word's length past the
-	 * entry.
-	 */
-	while (end - next >= 4 && end - next >= 4 + next[3] + (int) sizeof(uint64))
+	if (walk->record != NULL)
 	{
-		uint16		word = zheap_load16((const char *) next);
-		OffsetNumber offset = word & 0x07FF;
-		const ZHeapViewRow *row;
-
-		if ((word >> 11 & 7) != ZHEAP_ENTRY_PATCH || (next[2] & ~ZHEAP_ENTRY_UNLOCKS) != to ||
-			next[3] >= 0x80 || (OffsetNumber) (offset - first) > span ||
-			walk->waits_for[offset] != from)
-			break;
-		row = &rows[index_of[offset]];
-		if (!zheap_patch_padded_row(row->row, row->length, (const char *) next + 4, next[3]))
-			zheap_report_bad_record(last->link.address);
-
-		walk->waits_for[offset] = to;
-		versions[offset].xmax = xid;
-		versions[offset].cmax = cid;
-		next += 4 + next[3];
-		count++;
+		if (walk->entries.next < walk->entries.end)
+			return false;
+		leave_record(walk, summary_concerns_anyone);
 	}
+	if (!enter_record(walk) || walk->seen || walk->status == UNDO_XID_ABORTED)
+		return false;
 
-	/* The last step's row keeps the chain that these go to active. */
-	walk->entries.next = (const char *) next;
-	walk->chains[to].nrows += count;
-	if ((walk->chains[from].nrows -= count) == 0)
-		walk->active &= ~SLOT_BIT(from);
+	rest = walk->entries;
+	if (!zheap_next_entry(&rest, &step->entry) || step->entry.kind != ZHEAP_ENTRY_PATCH ||
+		step->entry.offset != walk->first)
+		return false;
+	walk->entries = rest;
+	return take_entry(walk, step);
 }
 
 /* Returns false when every row is done. */
@@ -553,7 +528,7 @@ zheap_walk_next(ZHeapWalk *walk, ZHeapStep *step)
 	{
 		if (next_in_record(walk, step))
 			return true;
-		leave_record(walk);
+		leave_record(walk, summary_concerns_us);
 	}
 	return false;
 }
