@@ -60,6 +60,7 @@ tests += {
       't/082_history_recovery.pl',
       't/083_history_concurrency.pl',
       't/084_history_retention.pl',
+      't/085_history_changes.pl',
     ],
   },
 }

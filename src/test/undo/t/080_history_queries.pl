@@ -223,6 +223,15 @@ is(as_of($first, 'SET ROLE reader; SELECT count(*) FROM t @t'), 10, 'policies ap
 is( sql("SET ROLE reader; $versions"),
 	"INSERT|(7,7)\nDELETE|(7,7)\nINSERT|(7,0)",
 	'and to their list');
+sql(q(
+CREATE TABLE tenants (tenant name, id int, v int) WITH (keep_history);
+GRANT SELECT ON tenants TO reader; ALTER TABLE tenants ENABLE ROW LEVEL SECURITY;
+CREATE POLICY p ON tenants USING (tenant = current_user);
+INSERT INTO tenants VALUES ('reader', 1, 1); INSERT INTO tenants VALUES ('other', 1, 1);
+UPDATE tenants SET v = 2 WHERE tenant = 'other'; UPDATE tenants SET v = 3));
+is( sql(q(SET ROLE reader; SELECT operation, version FROM pg_row_versions(NULL::tenants, '{"id": 1}'))),
+	"INSERT|(reader,1,1)\nUPDATE|(reader,1,3)",
+	'which does not tell of a hidden row with the same key');
 
 # The list of versions
 is(sql($versions), "INSERT|(7,7)\nUPDATE|(7,-7)\nUPDATE|(7,0)", 'versions are listed');

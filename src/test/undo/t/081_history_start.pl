@@ -67,12 +67,26 @@ is(as_of($toasted, 'SELECT sum(length(md5(note) || note)) FROM t @t'),
 	80 * 12832, 'a TOAST table that came later keeps history too');
 is( sql(q(SELECT operation, length((version).note) FROM pg_row_versions(NULL::t, '{"id": 1}'))),
 	"|\nUPDATE|12800\nUPDATE|", 'for the list of versions as well');
+for my $how ('', 'CONCURRENTLY')
+{
+	is(as_of($toasted, "REINDEX TABLE $how t; VACUUM t; SELECT count(md5(note)) FROM t \@t"),
+		80, "and after REINDEX $how");
+}
+refused(
+	'', "BEGIN; ALTER TABLE t SET TABLESPACE pg_default; COPY t (id) FROM STDIN (FREEZE);\n1\n\\.\n",
+	qr/cannot perform COPY FREEZE/, 'no frozen rows are added to the past');
 refused('', 'VACUUM (FULL, PROCESS_MAIN off) t', qr/cannot change TOAST table/,
 	'and is not rewritten alone');
 
 sql('CREATE DATABASE copy TEMPLATE postgres');
 is($node->safe_psql('copy', "SELECT count(*) FROM t FOR SYSTEM_TIME AS OF $start"),
 	90, 'a copied database has the past');
+$node->safe_psql('copy', 'DELETE FROM t');
+sql('CREATE DATABASE second TEMPLATE copy; DROP DATABASE copy');
+my $dropped = sql('SELECT pg_current_xact_id()');
+wait_until($node, "horizon > '$dropped' FROM pg_stat_undo");
+is($node->safe_psql('second', "VACUUM t; SELECT count(*) FROM t FOR SYSTEM_TIME AS OF $start"),
+	90, 'even when its template is gone');
 
 for my $command (
 	'VACUUM FULL t',
@@ -81,13 +95,14 @@ for my $command (
 	'TRUNCATE t; INSERT INTO t SELECT generate_series(1, 80)',
 	'BEGIN; ALTER TABLE t SET TABLESPACE pg_default; TRUNCATE t;
 	 INSERT INTO t SELECT generate_series(1, 80); COMMIT',
+	"BEGIN; TRUNCATE t; COPY t (id) FROM STDIN (FREEZE);\n" . "1\n" x 80 . "\\.\nCOMMIT",
 	'ALTER TABLE t SET (keep_history = off); ALTER TABLE t SET (keep_history = on)',
 	'ALTER TABLE t SET ACCESS METHOD heap; ALTER TABLE t SET ACCESS METHOD zheap, SET (keep_history)')
 {
 	my $before = now();
 
 	sql("$command; UPDATE t SET note = $long");
-	refused($before, $count, qr/earliest time/, "history ends with $command");
+	refused($before, $count, qr/earliest time/, "history ends with $command" =~ s/\n.*//sr);
 	my $after = now();
 	is(as_of($after, 'UPDATE t SET note = NULL; VACUUM t; SELECT count(md5(note)) FROM t @t'),
 		80, 'and starts anew');
@@ -144,6 +159,17 @@ is(as_of($whole, 'SELECT sum(v) FROM p22 @t'), 245, 'a partition keeps its own')
 sql('DROP TABLE p21');
 refused("(SELECT ${whole}::timestamptz)", 'SELECT FROM p2 @t', qr/does not keep history/,
 	'a parent without partitions is not taken for empty');
+
+sql(q(
+CREATE TABLE late (id int NOT NULL, v int) PARTITION BY RANGE (id);
+CREATE TABLE late1 PARTITION OF late DEFAULT USING zheap WITH (keep_history);
+INSERT INTO late VALUES (500, 1)));
+my $unbounded = now();
+is( as_of(
+		$unbounded, 'DELETE FROM late; ALTER TABLE p ATTACH PARTITION late FOR VALUES FROM (40) TO (50);
+		SELECT count(*) FROM late @t WHERE id = 500'),
+	1, 'the bounds of a table that has been attached are not trusted');
+is(sql('SELECT pg_history_earliest(0) IS NULL'), 't', 'a table that is gone has no earliest time');
 
 sql('CREATE TABLE heir () INHERITS (t) USING zheap WITH (keep_history); INSERT INTO heir VALUES (1)');
 my $inherited = now();

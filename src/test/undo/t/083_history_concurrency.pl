@@ -96,6 +96,46 @@ for my $off ('seqscan,indexscan', 'seqscan,bitmapscan', 'indexscan,bitmapscan')
 		"1\n0", "no predicate locks without $off");
 }
 
+# A table gains partitions under a lock that readers do not wait for.
+sql('CREATE TABLE p (id int) PARTITION BY LIST (id);' . join '',
+	map { "CREATE TABLE p$_ USING zheap WITH (keep_history) AS SELECT $_ AS id;" } 1 .. 4);
+sql('ALTER TABLE p ATTACH PARTITION p1 FOR VALUES IN (1)');
+my $all = 'SELECT count(*) FROM p FOR SYSTEM_TIME AS OF statement_timestamp()';
+my $changing = qr/while it gains or loses a partition/;
+my $asker = $node->background_psql('postgres', on_error_stop => 0);
+
+sub answer
+{
+	my ($sql) = @_;
+	my $answer = $asker->query($sql) . $asker->{stderr};
+
+	$asker->{stderr} = '';
+	return $answer;
+}
+
+attach($node, 'undo-commit-timed', 'wait');
+start_query($writer, 'ALTER TABLE p ATTACH PARTITION p2 FOR VALUES IN (2)');
+waits_for('undo-commit-timed');
+start_query($asker, $all);
+waits_for('transactionid');
+sql("SELECT injection_points_wakeup('undo-commit-timed')");
+detach($node, 'undo-commit-timed');
+like(answer(''), $changing, 'a plan is not used for a time when there were other partitions');
+
+is(answer("BEGIN; $all; $all"), "2\n2", 'the next one has them');
+sql('ALTER TABLE p ATTACH PARTITION p3 FOR VALUES IN (3)');
+is(answer($all), 3, 'also in a transaction that has the table locked');
+answer("PREPARE q AS $all; EXECUTE q; EXECUTE q");
+sql('ALTER TABLE p ATTACH PARTITION p4 FOR VALUES IN (4)');
+like(answer('EXECUTE q'), qr/^4$|$changing/, 'whose cached plan leaves none out');
+is(answer('ROLLBACK; EXECUTE q'), 4, 'and is made anew');
+
+answer('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM p');
+start_query($writer, 'ALTER TABLE p DETACH PARTITION p4 CONCURRENTLY');
+waits_for('virtualxid');
+like(answer($all), $changing, 'a snapshot does not decide whether a partition has left');
+$asker->quit;
+
 # Many writers on one page, so that the shared chain is used
 sql('CREATE TABLE crowd (id int, v int) USING zheap WITH (keep_history, transaction_slots = 1);
 	INSERT INTO crowd SELECT g, 0 FROM generate_series(1, 2000) g');

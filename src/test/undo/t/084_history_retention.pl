@@ -109,6 +109,25 @@ is(sql("SELECT count(*) FROM pg_ls_dir('pg_history')", $_), 1, 'old commit times
 sql('DELETE FROM t; ALTER TABLE t RESET (keep_history); VACUUM t');
 is(sql("SELECT pg_relation_size('t')"), 0, 'without the parameter, VACUUM does not wait');
 
+# Autovacuum comes for dead rows once, and again when they can go.
+sql('ALTER TABLE t SET (keep_history, autovacuum_vacuum_insert_threshold = -1);'
+	  . fill('t') . 'DELETE FROM t');
+reconfigure($node, 'autovacuum_naptime', '1s');
+reconfigure($node, 'autovacuum', 'on');
+my $visits = 'autovacuum_count FROM pg_stat_user_tables WHERE relname =';
+wait_until($node, "0 < $visits 't'");
+for (1, 2)
+{
+	my $before = sql("SELECT $visits 'other'");
+
+	sql(fill('other') . 'DELETE FROM other');
+	wait_until($node, "$before < $visits 'other'");
+}
+is(sql("SELECT $visits 't'"), 1, 'autovacuum does not return for rows that history keeps');
+reconfigure($node, 'history_retention', '1s');
+wait_until($node, "pg_relation_size('t') = 0");
+sql('ALTER TABLE t RESET (keep_history)');
+
 reconfigure($node, 'history_retention', '-1');
 reconfigure($node, 'undo_retention', '0');
 refused('', 'ALTER TABLE t SET (keep_history)', qr/WARNING: .*HINT: .*history_retention/s,
