@@ -121,6 +121,29 @@ extern int	zheap_unsplice_row(const char *row, int length,
 
 #define ZHEAP_PATCH_PADDING ((int) sizeof(uint64))
 
+/* A mask for so many of a word's bytes, in the order of memory. */
+static inline uint64
+zheap_leading_bytes(Size count)
+{
+	static const uint8 ones[2 * sizeof(uint64)] = {255, 255, 255, 255, 255, 255, 255, 255};
+	uint64		mask;
+
+	memcpy(&mask, ones + sizeof(uint64) - count, sizeof(uint64));
+	return mask;
+}
+
+static inline void
+zheap_flip_word(char *target, const uint8 *source, uint64 mask)
+{
+	uint64		bytes;
+	uint64		change;
+
+	memcpy(&bytes, target, sizeof(uint64));
+	memcpy(&change, source, sizeof(uint64));
+	bytes ^= change & mask;
+	memcpy(target, &bytes, sizeof(uint64));
+}
+
 /*
  * zheap_patch_row() for a patch of less than 128 bytes.  It and the row are each followed by
  * padding which may be read, and written back.  A patch never touches the row's state, unless
@@ -129,16 +152,12 @@ extern int	zheap_unsplice_row(const char *row, int length,
 static pg_always_inline bool
 zheap_patch_padded_row(char *row, Size length, const uint8 *data, const uint8 *end)
 {
-	static const uint8 ones[2 * sizeof(uint64)] = {255, 255, 255, 255, 255, 255, 255, 255};
 	Size		position = 0;
 
 	while (data < end)
 	{
 		Size		gap = *data++;
 		Size		count;
-		uint64		bytes;
-		uint64		change;
-		uint64		mask;
 
 		if (unlikely(gap >= 0x80))
 			gap = (gap & 0x7F) << 8 | *data++;
@@ -149,11 +168,7 @@ zheap_patch_padded_row(char *row, Size length, const uint8 *data, const uint8 *e
 		for (; unlikely(count > sizeof(uint64)); count--)
 			row[position++] ^= *data++;
 
-		memcpy(&bytes, row + position, sizeof(uint64));
-		memcpy(&change, data, sizeof(uint64));
-		memcpy(&mask, ones + sizeof(uint64) - count, sizeof(uint64));
-		bytes ^= change & mask;
-		memcpy(row + position, &bytes, sizeof(uint64));
+		zheap_flip_word(row + position, data, zheap_leading_bytes(count));
 		position += count;
 		data += count;
 	}

@@ -20,6 +20,10 @@
 #define HEADER_SIZE		4
 #define PATCH_KIND		(ZHEAP_ENTRY_PATCH << 11)
 
+/* Looking for patches of one shape does not pay in a record that has such runs of them. */
+#define SHORT_RUN		4
+#define MAX_SHORT_RUNS	4
+
 static inline uint16
 kind_and_offset(const uint8 *entry)
 {
@@ -30,10 +34,8 @@ kind_and_offset(const uint8 *entry)
 static inline bool
 is_plain_entry(const uint8 *entry, const uint8 *end, int slot)
 {
-	return end - entry > HEADER_SIZE + 0x80 + ZHEAP_PATCH_PADDING ?
-		(entry[2] & ~ZHEAP_ENTRY_UNLOCKS) == slot && entry[3] < 0x80 :
-		end - entry >= HEADER_SIZE && (entry[2] & ~ZHEAP_ENTRY_UNLOCKS) == slot && entry[3] < 0x80 &&
-		end - entry >= HEADER_SIZE + entry[3] + ZHEAP_PATCH_PADDING;
+	return end - entry >= HEADER_SIZE && (entry[2] & ~ZHEAP_ENTRY_UNLOCKS) == slot &&
+		entry[3] < 0x80 && end - entry >= HEADER_SIZE + entry[3] + ZHEAP_PATCH_PADDING;
 }
 
 /* Returns the next entry. */
@@ -95,7 +97,70 @@ zheap_patch_following(ZHeapWalk *walk, const ZHeapStep *last, ZHeapView *view,
 		walk->active &= ~(UINT64CONST(1) << from);
 }
 
-/* The same for an entry of any form.  Returns false if it is not this row's. */
+/* Is this piece's header of two bytes, and its change of no more than a word? */
+static inline bool
+is_short_piece(const uint8 *piece)
+{
+	return piece[0] < 0x80 && piece[1] <= sizeof(uint64);
+}
+
+/*
+ * Patch rows for as long as their entries differ from the one before, which has been
+ * applied, only in the bytes to change.  Moves *next, and returns the first row left.
+ */
+static pg_always_inline const ZHeapViewRow *
+repeat_pieces(const ZHeapViewRow *row, const ZHeapViewRow *stop, const uint8 *model,
+			  const uint8 **next, const uint8 *end, bool two_pieces)
+{
+	const uint8 *entry = *next;
+	const Size	stride = entry - model;
+	const uint8 *last = end - stride - ZHEAP_PATCH_PADDING;
+	const uint8 *first = model + HEADER_SIZE;
+	const Size	second = HEADER_SIZE + 2 + first[1];	/* where in an entry */
+	const uint16 second_header = zheap_load16((const char *) model + second);
+	const Size	position = first[0];
+	const Size	second_position = position + first[1] + model[second];
+	const Size	reach = two_pieces ? second_position + model[second + 1] : position + first[1];
+	const uint64 mask = zheap_leading_bytes(first[1]);
+	const uint64 second_mask = two_pieces ? zheap_leading_bytes(model[second + 1]) : 0;
+	uint32		shape;			/* the slot, the size, the first piece's
+								 * header */
+
+	memcpy(&shape, model + 2, sizeof(shape));
+	for (; row < stop && entry <= last; row++, entry += stride)
+	{
+		char	   *bytes = row->row;
+
+		if (kind_and_offset(entry) != PATCH_KIND + row->offset ||
+			memcmp(entry + 2, &shape, sizeof(shape)) != 0 || row->length < reach ||
+			(two_pieces && zheap_load16((const char *) entry + second) != second_header))
+			break;
+		zheap_flip_word(bytes + position, entry + HEADER_SIZE + 2, mask);
+		if (two_pieces)
+			zheap_flip_word(bytes + second_position, entry + second + 2, second_mask);
+	}
+	*next = entry;
+	return row;
+}
+
+/* The usual patch changes one column, and perhaps a stamp. */
+static pg_noinline const ZHeapViewRow *
+repeat_patch(const ZHeapViewRow *row, const ZHeapViewRow *stop, const uint8 *model,
+			 const uint8 **next, const uint8 *end)
+{
+	const uint8 *piece = model + HEADER_SIZE;
+
+	if (piece == *next || !is_short_piece(piece))
+		return row;
+	piece += 2 + piece[1];
+	if (piece == *next)
+		return repeat_pieces(row, stop, model, next, end, false);
+	if (is_short_piece(piece) && piece + 2 + piece[1] == *next)
+		return repeat_pieces(row, stop, model, next, end, true);
+	return row;
+}
+
+/* Take back the next entry, of any form.  Returns false if it is not this row's. */
 static pg_noinline bool
 patch_row_slowly(ZHeapWalk *walk, const ZHeapViewRow *row, const ZHeapStep *lead)
 {
@@ -119,15 +184,30 @@ follow_lead(ZHeapWalk *walk, const ZHeapView *view, const ZHeapStep *lead)
 	const ZHeapViewRow *stop = row + view->nrows;
 	const uint8 *end = (const uint8 *) walk->entries.end;
 	const int	slot = lead->entry.previous_slot;
+	int			short_runs = 0;
 
 	zheap_undo_step(lead, row->row, row->length);
 	do
 	{
 		const uint8 *next = (const uint8 *) walk->entries.next;
 
-		while (++row < stop && is_plain_entry(next, end, slot) &&
+		row++;
+		while (row < stop && is_plain_entry(next, end, slot) &&
 			   kind_and_offset(next) == PATCH_KIND + row->offset)
-			next = patch_row(row, next, lead);
+		{
+			const uint8 *model = next;
+
+			next = patch_row(row++, model, lead);
+			if (short_runs < MAX_SHORT_RUNS)
+			{
+				const ZHeapViewRow *start = row;
+				const uint8 *after = next;
+
+				row = repeat_patch(start, stop, model, &after, end);
+				next = after;
+				short_runs += row - start < SHORT_RUN;
+			}
+		}
 		walk->entries.next = (const char *) next;
 	} while (row < stop && patch_row_slowly(walk, row, lead));
 	return row - view->rows;
