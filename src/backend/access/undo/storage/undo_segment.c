@@ -49,6 +49,16 @@ recent_page_of(UndoAddress address)
 						  UndoAddressSegment(address) * 37) % RECENT_PAGES];
 }
 
+/* Buffers are handed out in order, so pages that were filled in a row are often neighbors. */
+static Buffer
+guess_buffer(UndoAddress address)
+{
+	const RecentUndoPage *before = recent_page_of(address - BLCKSZ);
+
+	return before->page == UndoAddressPage(address - BLCKSZ) && before->buffer > 0 &&
+		before->buffer < NBuffers ? before->buffer + 1 : InvalidBuffer;
+}
+
 SMgrRelation
 UndoOpenSegmentFile(UndoSegment segment)
 {
@@ -193,21 +203,24 @@ UndoListSegments(int *count)
 	return segments;
 }
 
-/* Pin a page if it is still where we last saw it. */
+/* Pin a page if it is still where we last saw it, or where we guess. */
 Buffer
 UndoPinRecentPage(UndoAddress address)
 {
 	RecentUndoPage *recent = recent_page_of(address);
+	Buffer		buffer = recent->page == UndoAddressPage(address) ? recent->buffer : guess_buffer(address);
 
-	if (recent->page == UndoAddressPage(address) && BufferIsValid(recent->buffer) &&
+	if (BufferIsValid(buffer) &&
 		ReadRecentBuffer(UndoSegmentLocator(UndoAddressSegment(address)),
 						 MAIN_FORKNUM, UndoAddressBlock(address),
-						 recent->buffer))
+						 buffer))
 	{
-		pgstat_count_io_op(BufferIsLocal(recent->buffer) ?
+		recent->page = UndoAddressPage(address);
+		recent->buffer = buffer;
+		pgstat_count_io_op(BufferIsLocal(buffer) ?
 						   IOOBJECT_TEMP_RELATION : IOOBJECT_UNDO,
 						   IOCONTEXT_NORMAL, IOOP_HIT, 1, 0);
-		return recent->buffer;
+		return buffer;
 	}
 	return InvalidBuffer;
 }

@@ -24,6 +24,8 @@
 #define SHORT_RUN		4
 #define MAX_SHORT_RUNS	4
 
+#define PREFETCHED_BYTES 2048
+
 static inline uint16
 kind_and_offset(const uint8 *entry)
 {
@@ -176,6 +178,21 @@ patch_row_slowly(ZHeapWalk *walk, const ZHeapViewRow *row, const ZHeapStep *lead
 	return true;
 }
 
+/*
+ * A scan reads as many stretches of undo in turn as there have been updates, which the
+ * processor does not foresee.  The next page's record probably follows this one.
+ */
+static void
+prefetch_next_record(const ZHeapRecord *record)
+{
+#ifdef __GNUC__
+	uintptr_t	next = (uintptr_t) record + record->undo.size;
+
+	for (int i = 0; i < Min(record->undo.size, PREFETCHED_BYTES); i += 64)
+		__builtin_prefetch((const void *) (next + i));
+#endif
+}
+
 /* Take back the first row's step, and the like for as many as follow it.  Returns how many. */
 static int
 follow_lead(ZHeapWalk *walk, const ZHeapView *view, const ZHeapStep *lead)
@@ -186,6 +203,7 @@ follow_lead(ZHeapWalk *walk, const ZHeapView *view, const ZHeapStep *lead)
 	const int	slot = lead->entry.previous_slot;
 	int			short_runs = 0;
 
+	prefetch_next_record(walk->record);
 	zheap_undo_step(lead, row->row, row->length);
 	do
 	{
