@@ -110,7 +110,7 @@ sql('DELETE FROM t; ALTER TABLE t RESET (keep_history); VACUUM t');
 is(sql("SELECT pg_relation_size('t')"), 0, 'without the parameter, VACUUM does not wait');
 
 # Autovacuum comes for dead rows once, and again when they can go.
-sql('ALTER TABLE t SET (keep_history, autovacuum_vacuum_insert_threshold = -1);'
+sql(    'SELECT pg_stat_reset(); ALTER TABLE t SET (keep_history, autovacuum_vacuum_insert_threshold = -1);'
 	  . fill('t') . 'DELETE FROM t');
 reconfigure($node, 'autovacuum_naptime', '1s');
 reconfigure($node, 'autovacuum', 'on');
