@@ -119,37 +119,56 @@ extern int	zheap_splice_row(const char *row, int length, const ZHeapEntry *entry
 extern int	zheap_unsplice_row(const char *row, int length,
 							   const ZHeapEntry *entry, char *result);
 
-/*
- * zheap_patch_row() for a row and a patch that are each followed by a word which may be
- * read, and written back.  A patch never touches the row's state, unless it is damaged.
- */
-static inline bool
-zheap_patch_padded_row(char *row, int length, const char *data, int size)
+#define ZHEAP_PATCH_PADDING ((int) sizeof(uint64))
+
+/* A mask for so many of a word's bytes, in the order of memory. */
+static inline uint64
+zheap_leading_bytes(Size count)
 {
 	static const uint8 ones[2 * sizeof(uint64)] = {255, 255, 255, 255, 255, 255, 255, 255};
-	const char *end = data + size;
-	int			position = 0;
+	uint64		mask;
+
+	memcpy(&mask, ones + sizeof(uint64) - count, sizeof(uint64));
+	return mask;
+}
+
+static inline void
+zheap_flip_word(char *target, const uint8 *source, uint64 mask)
+{
+	uint64		bytes;
+	uint64		change;
+
+	memcpy(&bytes, target, sizeof(uint64));
+	memcpy(&change, source, sizeof(uint64));
+	bytes ^= change & mask;
+	memcpy(target, &bytes, sizeof(uint64));
+}
+
+/*
+ * zheap_patch_row() for a patch of less than 128 bytes.  It and the row are each followed by
+ * padding which may be read, and written back.  A patch never touches the row's state, unless
+ * it is damaged.
+ */
+static pg_always_inline bool
+zheap_patch_padded_row(char *row, Size length, const uint8 *data, const uint8 *end)
+{
+	Size		position = 0;
 
 	while (data < end)
 	{
-		int			gap = 0;
-		int			count = 0;
-		uint64		bytes;
-		uint64		change;
-		uint64		mask;
+		Size		gap = *data++;
+		Size		count;
 
-		data = zheap_load_varint(zheap_load_varint(data, end, &gap), end, &count);
+		if (unlikely(gap >= 0x80))
+			gap = (gap & 0x7F) << 8 | *data++;
 		position += gap;
-		if (unlikely(data == NULL || position == 0 || count > end - data || count > length - position))
+		count = *data++;
+		if (unlikely(position == 0 || position + count > length || data + count > end))
 			return false;
 		for (; unlikely(count > sizeof(uint64)); count--)
 			row[position++] ^= *data++;
 
-		memcpy(&bytes, row + position, sizeof(uint64));
-		memcpy(&change, data, sizeof(uint64));
-		memcpy(&mask, ones + sizeof(uint64) - count, sizeof(uint64));
-		bytes ^= change & mask;
-		memcpy(row + position, &bytes, sizeof(uint64));
+		zheap_flip_word(row + position, data, zheap_leading_bytes(count));
 		position += count;
 		data += count;
 	}
