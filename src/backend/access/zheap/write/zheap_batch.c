@@ -53,7 +53,8 @@ typedef struct ZHeapBatch
 	MemoryContext context;		/* for the rows' entries */
 
 	BlockNumber block;
-	bool		has_lock_hints; /* and "locked" has the rows where they were true */
+	bool		has_lock_hints; /* and "locked" has the rows where they were
+								 * true */
 	bits8		locked[ZHEAP_OFFSET_SET_SIZE];
 	int			room;			/* for rows to grow into; -1 until we look */
 	int			first;			/* of the rows that are still to do */
