@@ -191,7 +191,7 @@ add_own_expressions(const Plan *plan, List **expressions)
 static bool
 plan_may_wait(PlanState *state, void *may_count)
 {
-	List	   *expressions = list_make2(state->plan->targetlist, state->plan->qual);
+	List	   *expressions = lappend(list_make1(state->plan->targetlist), state->plan->qual);
 
 	return !add_own_expressions(state->plan, &expressions) ||
 		has_effects((Node *) expressions, may_count) ||

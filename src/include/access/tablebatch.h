@@ -23,6 +23,8 @@
 #define TABLEBATCH_H
 
 #include "access/tableam_ext.h"
+#include "access/xact.h"
+#include "miscadmin.h"
 
 typedef struct TableBatchOps
 {
@@ -63,6 +65,7 @@ struct TableBatch
 };
 
 extern PGDLLIMPORT TableBatch *OpenTableBatch;
+extern PGDLLIMPORT int OpenTableBatchLevel;
 
 /* These two return NULL if the table's method has no such batches. */
 extern TableBatch *table_begin_insert_batch(Relation rel, CommandId cid, int options,
@@ -95,7 +98,7 @@ table_batch_add(TableBatch *batch, TupleTableSlot *old_row, TupleTableSlot *new_
 	return added;
 }
 
-/* Call this before the command counter rises, or a subtransaction begins. */
+/* Flush and close the open batch, if any.  No page may be locked. */
 static inline void
 InterruptTableBatch(void)
 {
@@ -103,18 +106,31 @@ InterruptTableBatch(void)
 		InterruptOpenTableBatch();
 }
 
+/*
+ * Call this before the command counter rises, a subtransaction begins, or a procedural language
+ * is entered, which may not expect an error from either.  An index's support function can get
+ * here with a page locked.  It has no business with the table, so the batch then stays open.
+ */
+static inline void
+InterruptTableBatchIfSafe(void)
+{
+	if (unlikely(OpenTableBatch != NULL) && InterruptHoldoffCount == 0)
+		InterruptOpenTableBatch();
+}
+
 static inline void
 EndImplicitTableBatch(void)
 {
 	if (unlikely(OpenTableBatch != NULL) && OpenTableBatch->implicit)
-		InterruptOpenTableBatch();
+		InterruptTableBatchIfSafe();
 }
 
-/* An open batch is always the current subtransaction's, and dies with it. */
+/* An open batch dies with its subtransaction. */
 static inline void
 AtAbort_TableBatch(void)
 {
-	OpenTableBatch = NULL;
+	if (OpenTableBatch != NULL && OpenTableBatchLevel >= GetCurrentTransactionNestLevel())
+		OpenTableBatch = NULL;
 }
 
 #endif							/* TABLEBATCH_H */

@@ -17,6 +17,9 @@
 /* There is one at most: another statement that writes would interrupt it. */
 TableBatch *OpenTableBatch = NULL;
 
+/* The nesting level of the transaction that opened it. */
+int			OpenTableBatchLevel;
+
 static TableBatch *
 open_batch(TableBatch *batch)
 {
@@ -25,6 +28,7 @@ open_batch(TableBatch *batch)
 	batch->implicit = batch->watched = false;
 	batch->stored = NULL;
 	OpenTableBatch = batch;
+	OpenTableBatchLevel = GetCurrentTransactionNestLevel();
 	return batch;
 }
 
@@ -82,6 +86,11 @@ void
 InterruptOpenTableBatch(void)
 {
 	TableBatch *batch = OpenTableBatch;
+
+	if (InterruptHoldoffCount > 0 || OpenTableBatchLevel != GetCurrentTransactionNestLevel())
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change a table from an index support function")));
 
 	OpenTableBatch = NULL;
 	batch->watched = true;

@@ -96,9 +96,9 @@ has_leaf(Oid relid)
 void
 prepare_past_entry(RangeTblEntry *rte)
 {
-	List	   *args = list_make2(RTEGetSystemTime(rte),
-								  makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
-											ObjectIdGetDatum(rte->relid), false, true));
+	List	   *args = lappend(list_make1(RTEGetSystemTime(rte)),
+							   makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
+										 ObjectIdGetDatum(rte->relid), false, true));
 
 	if (rte->inh)
 		args = lappend(args, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),

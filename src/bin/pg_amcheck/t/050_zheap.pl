@@ -27,7 +27,7 @@ $node->command_checks_all(
 	[
 		qr/ zheap table "postgres\.public\.z"/,
 		qr/index "postgres\.public\.z_pkey"/,
-		qr/ heap table "postgres\.pg_toast\./
+		qr/ zheap table "postgres\.pg_toast\./
 	],
 	'a sound table passes, with its index and its toast table');
 

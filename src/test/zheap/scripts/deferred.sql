@@ -73,3 +73,27 @@ TRUNCATE t;
 PREPARE TRANSACTION 'locks';
 ROLLBACK PREPARED 'locks';
 TABLE contents;
+
+-- An index's support functions run under a page lock, where nothing can be flushed.
+CREATE FUNCTION by_query(int, int) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT btint4cmp($1, $2)';
+CREATE FUNCTION by_subtransaction(a int, b int) RETURNS int STRICT LANGUAGE plpgsql AS $$
+BEGIN
+	RETURN (SELECT btint4cmp(a, b));
+EXCEPTION WHEN division_by_zero THEN
+	RETURN 0;
+END $$;
+CREATE OPERATOR CLASS query_ops FOR TYPE int USING btree AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 by_query(int, int);
+CREATE OPERATOR CLASS subtransaction_ops FOR TYPE int USING btree AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
+	FUNCTION 1 by_subtransaction(int, int);
+CREATE TABLE odd AS SELECT g AS id, g AS a, g AS b FROM generate_series(1, 20) g;
+CREATE UNIQUE INDEX ON odd (id);
+CREATE INDEX ON odd (a query_ops);
+CREATE INDEX ON odd (b subtransaction_ops);
+UPDATE odd SET a = a + 100, b = b + 100 RETURNING a;
+UPDATE odd SET a = a + 100, b = b + 100 RETURNING a;
+UPDATE odd SET id = CASE id WHEN 10 THEN -id ELSE id END, b = b + 1 RETURNING b;
+SET enable_seqscan = off;
+SELECT sum(a) FROM odd WHERE a > 0;
+SELECT sum(b) FROM odd WHERE b > 0;

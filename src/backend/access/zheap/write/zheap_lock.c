@@ -31,6 +31,8 @@ move_claim(ZHeapClaim *claim, ZHeapTrail *trail, ItemPointerData tid)
 	zheap_check_move(trail, claim->edit.rel, claim->edit.buffer, &tid);
 	zheap_claim_leave_queue(claim);
 	claim->tid = tid;
+	if (zheap_has_pending() && zheap_find_pending(claim->edit.rel, &tid) != NULL)
+		InterruptTableBatch();
 }
 
 static void
