@@ -39,6 +39,12 @@
 #define TABLE_AM_NEEDS_NO_FREEZING	0x0004
 
 /*
+ * Each change of a row is logged with a reference to the block of its TID, and a TID range scan
+ * returns rows in order.  The table can then be converted concurrently.
+ */
+#define TABLE_AM_LOGS_ROW_BLOCKS	0x0008
+
+/*
  * What a statement needs of the versions that it writes; heap always gives
  * both.  They are options of tuple_insert too, clear of TABLE_INSERT_*.
  */
@@ -136,6 +142,11 @@ typedef struct TableAmExtension
 
 	/* Describe them, as an operator class's options function does. */
 	void		(*define_options) (struct local_relopts *options);
+
+	/* ---- Optional, and only for a built-in method. */
+
+	/* A database that nobody uses is dropped, or moved to another tablespace. */
+	void		(*forget_database) (Oid database);
 } TableAmExtension;
 
 /* tableam_ext.c */
@@ -147,6 +158,7 @@ extern void RegisterTableAmExtension(const TableAmRoutine *routine,
 									 const TableAmExtension *extension);
 extern uint8 FindTableAmExtension(const TableAmRoutine *routine);
 extern const TableAmExtension *GetTableAmExtension(Oid amoid);
+extern void TableAmsForgetDatabase(Oid database);
 
 /* tableam_options.c */
 extern CreateStmt *ResolveStorageEngine(CreateStmt *stmt);

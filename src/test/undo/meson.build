@@ -65,6 +65,9 @@ tests += {
       't/083_history_concurrency.pl',
       't/084_history_retention.pl',
       't/085_history_changes.pl',
+      't/090_convert.pl',
+      't/091_convert_concurrency.pl',
+      't/092_convert_failures.pl',
     ],
   },
 }

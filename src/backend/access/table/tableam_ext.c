@@ -14,7 +14,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/tableam_ext.h"
 #include "catalog/pg_am.h"
 #include "utils/syscache.h"
@@ -77,4 +79,24 @@ GetTableAmExtension(Oid amoid)
 	if (!OidIsValid(handler))
 		elog(ERROR, "cache lookup failed for access method %u", amoid);
 	return &TableAmExtensions[FindTableAmExtension(GetTableAmRoutine(handler))];
+}
+
+/* Our own catalog knows only the built-in methods of another database. */
+void
+TableAmsForgetDatabase(Oid database)
+{
+	Relation	pg_am = table_open(AccessMethodRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(pg_am, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple	tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_am	am = (Form_pg_am) GETSTRUCT(tuple);
+
+		if (am->amtype == AMTYPE_TABLE && am->oid < FirstNormalObjectId &&
+			GetTableAmExtension(am->oid)->forget_database != NULL)
+			GetTableAmExtension(am->oid)->forget_database(database);
+	}
+	systable_endscan(scan);
+	table_close(pg_am, AccessShareLock);
 }

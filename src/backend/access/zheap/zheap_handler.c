@@ -102,7 +102,8 @@ const TableAmRoutine zheap_methods = {
 };
 
 static const TableAmExtension zheap_extension = {
-	.flags = TABLE_AM_UPDATES_IN_PLACE | TABLE_AM_OWN_PAGE_FORMAT | TABLE_AM_NEEDS_NO_FREEZING,
+	.flags = TABLE_AM_UPDATES_IN_PLACE | TABLE_AM_OWN_PAGE_FORMAT | TABLE_AM_NEEDS_NO_FREEZING |
+	TABLE_AM_LOGS_ROW_BLOCKS,
 
 	.fetch_scanned = zheap_refetch_row,
 	.fetch_as_of = zheap_fetch_as_of,
@@ -123,6 +124,7 @@ static const TableAmExtension zheap_extension = {
 	.scan_changes = zheap_scan_changes,
 
 	.define_options = zheap_define_options,
+	.forget_database = zheap_backlog_forget_database,
 };
 
 Datum

@@ -101,6 +101,7 @@ extern void zheap_backlog_read_old_keys(const ZHeapChore *chore, StringInfo note
 extern void zheap_backlog_replace_old_keys(const ZHeapChore *chore, int size_read, StringInfo kept);
 extern void zheap_backlog_hand_over_leaves(RelFileLocator locator, const void *data, int size);
 extern void zheap_backlog_take_leaves(const ZHeapChore *chore, StringInfo leaves);
+extern void zheap_backlog_forget_database(Oid database);
 extern void zheap_backlog_put_off(Oid database, TimestampTz due);
 extern bool zheap_backlog_take_overflow(void);
 extern int	zheap_backlog_length(void);

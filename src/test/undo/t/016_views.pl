@@ -75,13 +75,15 @@ query_is($progress, '', 'a finished rollback is not shown');
 query_is("SELECT horizon > '$xid' FROM pg_stat_undo",
 	't', 'and the horizon has passed it');
 
-# Each row has an undo record of its own, and so a hit on an undo page.
+# With a command between rows, each has an undo record of its own, and so a hit on an undo page.
+$node->safe_psql('postgres',
+	q(CREATE FUNCTION command() RETURNS void LANGUAGE plpgsql AS 'BEGIN PERFORM 1; END'));
 my $hits = q(SELECT pg_stat_force_next_flush() \gset
 SELECT sum(hits) FROM pg_stat_get_backend_io(pg_backend_pid()););
 my $session = $node->background_psql('postgres');
 my $before = $session->query_safe($hits);
 my ($explained) = $session->query_safe(
-	'EXPLAIN (ANALYZE, BUFFERS) UPDATE zheap_twin SET n = 1 RETURNING n') =~
+	'EXPLAIN (ANALYZE, BUFFERS) UPDATE zheap_twin SET n = 1 RETURNING command()') =~
   /shared hit=(\d+)/;
 cmp_ok($session->query_safe($hits) - $before,
 	'>=', $explained, 'pg_stat_io counts the hits that EXPLAIN does');

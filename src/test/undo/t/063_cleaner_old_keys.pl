@@ -115,4 +115,26 @@ is_deeply([ @$work{qw(entries_removed_by_key entries_removed_by_pass rows_settle
 
 is(sql('SELECT errors FROM pg_stat_zheap_cleaner'), 0, 'nothing has failed');
 
+sql("SET allow_in_place_tablespaces = on; CREATE TABLESPACE away LOCATION ''");
+work_for('BEGIN; ALTER TABLE t SET TABLESPACE away;' . change(6, 'n = 1000000') . 'ROLLBACK');
+is(sql('SET enable_seqscan = off; SELECT count(*) FROM t WHERE n = 1000000'),
+	0, 'an index that outlives the file of a change does not lead to the old row');
+
+# The notes of the first change lack the second, which is made under another name.
+sql('CREATE DATABASE nomad');
+$node->safe_psql('nomad', 'CREATE TABLE t AS SELECT g AS id, g AS n FROM generate_series(1, 50000) g;
+	CREATE INDEX ON t (n); VACUUM ANALYZE t');
+wait_for_cleaner($node);
+work_for(
+	sub {
+		stop_cleaners();
+		$node->safe_psql('nomad', change(5, 'n = 1000001'));
+		sql('ALTER DATABASE nomad SET TABLESPACE away');
+		$node->safe_psql('nomad', change(5, 'n = 1000002'));
+		sql('ALTER DATABASE nomad SET TABLESPACE pg_default');
+		reconfigure($node, 'zheap_cleaner', 'on');
+	});
+is($node->safe_psql('nomad', 'SET enable_seqscan = off; SELECT n FROM t WHERE n > 1000000'),
+	1000002, 'notes do not outlast a move of their database');
+
 done_testing();

@@ -114,9 +114,10 @@ foreach my $checksums (1, 0)
 	$standby->stop;
 	reconfigure($node, 'zheap_full_page_images', 'off');
 
-	# In a crash, the file also loses its last page.
+	# In a crash, the file also loses its last page with rows.
 	$node->safe_psql('postgres', 'CHECKPOINT');
-	my $last = length(flushed_state($node)) / page_size() - 1;
+	flushed_state($node);
+	my $last = $#first_ids;
 	update_blocks($node, 0, @blocks, $last);
 	$node->stop('immediate');
 	damage($node);

@@ -482,6 +482,27 @@ zheap_backlog_take_leaves(const ZHeapChore *chore, StringInfo leaves)
 	LWLockRelease(ZHeapBacklogLock);
 }
 
+/* Its files go.  If they came back under these names, our notes would pass for complete. */
+void
+zheap_backlog_forget_database(Oid database)
+{
+	BacklogEntry *entry;
+	HASH_SEQ_STATUS scan;
+
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+	hash_seq_init(&scan, backlog);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		if (entry->chore.locator.dbOid != database || entry->claimed)
+			continue;
+		remove_entry(entry);
+
+		/* The table may only have moved, so a survey is to look. */
+		state->overflowed = true;
+	}
+	LWLockRelease(ZHeapBacklogLock);
+}
+
 /* Put off a database's chores; with TIMESTAMP_INFINITY, forget them. */
 void
 zheap_backlog_put_off(Oid database, TimestampTz due)

@@ -40,8 +40,23 @@ add_role(ZHeapRoles *roles, Bitmapset *columns, uint64 role)
 	bms_free(columns);
 }
 
+/*
+ * Could a rollback drop the table's file and keep the index's, as after SET TABLESPACE?  A row's
+ * flag would then go, and its stale entry stay (invariant 10).
+ */
+static bool
+may_outlive_table_file(Relation rel, Relation index)
+{
+	SubTransactionId table_since = rel->rd_newRelfilelocatorSubid;
+
+	if (rel->rd_firstRelfilelocatorSubid == InvalidSubTransactionId)
+		return false;
+	return table_since == InvalidSubTransactionId ||
+		Max(index->rd_createSubid, index->rd_newRelfilelocatorSubid) < table_since;
+}
+
 static uint64
-role_in_index(ZHeapRoles *roles, Relation index)
+role_in_index(ZHeapRoles *roles, Relation rel, Relation index)
 {
 	uint64		bit;
 
@@ -52,7 +67,7 @@ role_in_index(ZHeapRoles *roles, Relation index)
 
 	bit = ZHEAP_ROLE_INDEX(roles->nindexes);
 	roles->indexes[roles->nindexes++] = RelationGetRelid(index);
-	if (IndexReasonForNewTid(index) != NULL)
+	if (IndexReasonForNewTid(index) != NULL || may_outlive_table_file(rel, index))
 		return bit | ZHEAP_ROLE_INDEXED;
 
 	roles->rekeyable |= bit;
@@ -68,7 +83,7 @@ add_index_roles(ZHeapRoles *roles, Relation rel)
 	{
 		Relation	index = index_open(oid, AccessShareLock);
 
-		add_role(roles, IndexColumnsUsed(index), role_in_index(roles, index));
+		add_role(roles, IndexColumnsUsed(index), role_in_index(roles, rel, index));
 		index_close(index, AccessShareLock);
 	}
 	list_free(indexes);
