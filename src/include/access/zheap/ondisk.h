@@ -329,7 +329,8 @@ typedef enum ZHeapEntryKind
 	ZHEAP_ENTRY_SPECULATIVE,	/* a 32-bit token */
 	ZHEAP_ENTRY_LOCK,
 	ZHEAP_ENTRY_PATCH,			/* sized: any number of (gap, size, XOR) */
-	ZHEAP_ENTRY_SPLICE,			/* sized: prefix, suffix, the old middle */
+	ZHEAP_ENTRY_SPLICE,			/* sized: a sized XOR of the header, prefix,
+								 * suffix, the old middle */
 	ZHEAP_ENTRY_DELETE,
 	ZHEAP_ENTRY_MOVE,			/* the new TID */
 } ZHeapEntryKind;

@@ -101,3 +101,22 @@ INSERT INTO secured VALUES (25, 0) ON CONFLICT (id) DO UPDATE SET v = 0;	-- fail
 RESET ROLE;
 UPDATE secured SET v = v + 1;
 SELECT sum(v), sum(stored), sum(virtual) FROM secured;
+
+-- A run of children with one parent is checked once, unless the parent may have gone meanwhile.
+CREATE TABLE run_parent (id int, name text, PRIMARY KEY (id, name), UNIQUE (id));
+CREATE TABLE run_child (n int, id int REFERENCES run_parent (id) DEFERRABLE, name text,
+	FOREIGN KEY (id, name) REFERENCES run_parent);
+INSERT INTO run_parent VALUES (1, 'a'), (2, repeat('long', 50));
+INSERT INTO run_child VALUES (1, 1, 'a'), (2, 1, 'a'), (3, 2, repeat('long', 50)), (4, 2, repeat('long', 50));
+INSERT INTO run_child VALUES (5, 1, 'a'), (6, 1, 'b');	-- fails
+INSERT INTO run_child VALUES (5, 2, repeat('long', 50)), (6, 2, repeat('long', 51));	-- fails
+TRUNCATE run_child;
+CREATE FUNCTION drop_parent() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	SET LOCAL session_replication_role = replica;
+	DELETE FROM run_parent WHERE id = NEW.id;
+	RESET session_replication_role;
+	RETURN NULL;
+END $$;
+CREATE TRIGGER zz AFTER INSERT ON run_child FOR EACH ROW WHEN (NEW.n = 2) EXECUTE FUNCTION drop_parent();
+INSERT INTO run_child VALUES (1, 1, 'a'), (2, 1, 'a'), (3, 1, 'a');	-- fails

@@ -65,6 +65,15 @@ UPDATE filled SET more = id;
 cmp_ok(run(q{SELECT n_tup_moved_no_room FROM pg_stat_zheap_tables WHERE relname = 'filled'}),
 	'<', 600, 'filling a column moves only the rows that have to go');
 
+my $wal = run(q{
+CREATE TABLE roomy (id int, nothing int, pad text) WITH (fillfactor = 80);
+INSERT INTO roomy SELECT g, nullif(g % 2, 0), repeat('x', 500) FROM generate_series(1, 1000) g;
+ALTER TABLE roomy ADD COLUMN more int;
+SELECT pg_current_wal_insert_lsn() AS start \gset
+UPDATE roomy SET more = id;
+SELECT pg_current_wal_insert_lsn() - :'start'});
+cmp_ok($wal, '<', 100 * 1000, 'and logs neither the old row nor the new one');
+
 # Lenders that have committed, and loans and keys that are prepared when the server stops.
 my $digest = q{SELECT md5(string_agg(f::text, '' ORDER BY id)) FROM filled f;
 	SET enable_seqscan = off; SELECT count(*), sum(more) FROM filled WHERE more > 0};

@@ -21,8 +21,6 @@
 
 #include "access/zheap/format.h"
 
-
-
 /* A piece's gap and size take as much as this many equal bytes. */
 #define PIECE_HEADER_SIZE	4
 
@@ -72,21 +70,41 @@ make_patch(const char *old_row, const char *new_row, int length, char *data)
 	return out - data;
 }
 
+/*
+ * The number of bytes after the state byte that it takes to cover all differences in the rows'
+ * headers.  Patching those keeps a new column or null from putting the whole row in the middle.
+ */
+static int
+head_size(const char *old_row, int old_length, const char *new_row, int new_length)
+{
+	int			end = Min(zheap_row_layout(old_row, old_length).data_offset,
+						  zheap_row_layout(new_row, new_length).data_offset);
+
+	end = Min(end, Min(old_length, new_length));
+	while (end > 1 && old_row[end - 1] == new_row[end - 1])
+		end--;
+	return end - 1;
+}
+
 static void
 make_splice(const char *old_row, int old_length, const char *new_row,
 			int new_length, char *data, ZHeapDelta *delta)
 {
 	int			shorter = Min(old_length, new_length);
-	int			prefix = skip_equal(old_row, new_row, 0, shorter);
+	int			head = head_size(old_row, old_length, new_row, new_length);
+	int			prefix = skip_equal(old_row, new_row, 1 + head, shorter);
 	int			suffix = 0;
-	char	   *out;
+	char	   *out = zheap_store_varint(data, head);
 
-	/* A suffix never reaches into the header, whose state may change. */
-	while (Max(prefix, ZHEAP_ROW_HEADER_SIZE) + suffix < shorter &&
+	/* So a suffix never reaches into the header, whose state may change. */
+	Assert(prefix >= ZHEAP_ROW_HEADER_SIZE);
+	while (prefix + suffix < shorter &&
 		   old_row[old_length - suffix - 1] == new_row[new_length - suffix - 1])
 		suffix++;
 
-	out = zheap_store_varint(data, prefix);
+	for (int i = 1; i <= head; i++)
+		*out++ = old_row[i] ^ new_row[i];
+	out = zheap_store_varint(out, prefix);
 	out = zheap_store_varint(out, suffix);
 	memcpy(out, old_row + prefix, old_length - prefix - suffix);
 
@@ -144,6 +162,52 @@ zheap_patch_row(char *row, int length, const ZHeapEntry *entry)
 	return true;
 }
 
+typedef struct Splice
+{
+	const char *head;			/* to XOR with the bytes after the state byte */
+	int			head_size;
+	int			prefix;
+	int			suffix;
+} Splice;
+
+/* Returns where the old middle starts, or NULL if the entry is malformed. */
+static const char *
+read_splice(const ZHeapEntry *entry, Splice *splice)
+{
+	const char *end = entry->data + entry->size;
+	const char *rest;
+
+	*splice = (Splice)
+	{
+		0
+	};
+	splice->head = zheap_load_varint(entry->data, end, &splice->head_size);
+	if (splice->head == NULL || splice->head_size > end - splice->head)
+		return NULL;
+	rest = zheap_load_varint(splice->head + splice->head_size, end, &splice->prefix);
+	rest = zheap_load_varint(rest, end, &splice->suffix);
+	return splice->head_size < splice->prefix ? rest : NULL;
+}
+
+static int
+apply_splice(const char *row, int length, const Splice *splice,
+			 const char *middle, int middle_size, char *result)
+{
+	int			result_length = splice->prefix + middle_size + splice->suffix;
+
+	if (splice->prefix + splice->suffix > length ||
+		result_length < ZHEAP_ROW_HEADER_SIZE || result_length > ZHEAP_MAX_ROW_SIZE)
+		return -1;
+
+	memcpy(result, row, splice->prefix);
+	for (int i = 0; i < splice->head_size; i++)
+		result[1 + i] ^= splice->head[i];
+	memcpy(result + splice->prefix, middle, middle_size);
+	memcpy(result + splice->prefix + middle_size, row + length - splice->suffix, splice->suffix);
+	copy_state(result, row);
+	return result_length;
+}
+
 /*
  * Build in "result" the row with this middle.  Returns its length, or -1 if
  * the splice does not fit the row.
@@ -152,23 +216,11 @@ int
 zheap_splice_row(const char *row, int length, const ZHeapEntry *entry,
 				 const char *middle, int middle_size, char *result)
 {
-	const char *end = entry->data + entry->size;
-	int			prefix = 0;
-	int			suffix = 0;
-	int			result_length;
+	Splice		splice;
 
-	if (zheap_load_varint(zheap_load_varint(entry->data, end, &prefix), end, &suffix) == NULL)
+	if (read_splice(entry, &splice) == NULL)
 		return -1;
-	result_length = prefix + middle_size + suffix;
-	if (prefix + suffix > length ||
-		result_length < ZHEAP_ROW_HEADER_SIZE || result_length > ZHEAP_MAX_ROW_SIZE)
-		return -1;
-
-	memcpy(result, row, prefix);
-	memcpy(result + prefix, middle, middle_size);
-	memcpy(result + prefix + middle_size, row + length - suffix, suffix);
-	copy_state(result, row);
-	return result_length;
+	return apply_splice(row, length, &splice, middle, middle_size, result);
 }
 
 /* The same, with the old middle that the entry holds.  For a stub, that is all. */
@@ -176,9 +228,8 @@ int
 zheap_unsplice_row(const char *row, int length, const ZHeapEntry *entry,
 				   char *result)
 {
-	const char *end = entry->data + entry->size;
+	Splice		splice;
 	const char *middle;
-	int			skipped;
 
 	if (ZHeapEntryLeavesStub(entry))
 	{
@@ -187,8 +238,8 @@ zheap_unsplice_row(const char *row, int length, const ZHeapEntry *entry,
 		return entry->annex_size;
 	}
 
-	middle = zheap_load_varint(zheap_load_varint(entry->data, end, &skipped), end, &skipped);
+	middle = read_splice(entry, &splice);
 	if (middle == NULL)
 		return -1;
-	return zheap_splice_row(row, length, entry, middle, end - middle, result);
+	return apply_splice(row, length, &splice, middle, entry->data + entry->size - middle, result);
 }
