@@ -7,6 +7,7 @@ use warnings FATAL => 'all';
 
 use Exporter qw(import);
 use File::Find qw(find);
+use Fork::BuildFile qw(is_build_file without_absent);
 use Fork::Typedefs qw($typedefs_list typedefs_added merge_typedefs);
 use Fork::Util qw($top $tree progress read_file scratch_path scratch_file
   capture git try_git resolve read_blob write_blob update_index);
@@ -124,6 +125,20 @@ sub add_typedefs
 	return;
 }
 
+# The entries of the build files that lead to newly added files. Each comes with
+# the first file below it, and names only those that are there so far.
+sub build_files_for
+{
+	my ($added, $texts, $absent) = @_;
+	my @paths = grep {
+		my $directory = s{[^/]+\z}{}r;
+		grep { index($_, $directory) == 0 } @$added;
+	} keys %$texts;
+
+	delete @$absent{@paths};
+	return map { $_ => '100644 ' . write_blob(without_absent($_, $texts->{$_}, $absent)) } @paths;
+}
+
 # Return the pristine commit, followed by one commit for each patch.
 sub build_series
 {
@@ -141,8 +156,10 @@ sub build_series
 		  if $theirs{$path};
 		my $owner = owner_of($path, @patches)
 		  // die "error: no patch has a \"Files:\" line that matches $path\n";
-		push @{ $travels_with{ $owner->name } }, $path;
+		push @{ $travels_with{ $owner->name } }, $path unless is_build_file($path);
 	}
+	my %absent = map { $_ => 1 } keys %$files;
+	my %build_files = map { $_ => read_file("$top/$_") } grep { is_build_file($_) } keys %$files;
 
 	local $ENV{GIT_INDEX_FILE} = scratch_path();
 	git('read-tree', $commits[0]);
@@ -154,7 +171,8 @@ sub build_series
 
 		die "error: patches/$name.patch does not apply; see \"make reject\" in docs/development.md\n"
 		  if @edited && !apply_to_index($patch->diff);
-		update_index(%$files{@added});
+		delete @absent{@added};
+		update_index(%$files{@added}, build_files_for(\@added, \%build_files, \%absent));
 		add_typedefs($commits[-1], \@edited, \@added);
 		push @commits, commit_index($patch->message, $time, $commits[-1]);
 	}

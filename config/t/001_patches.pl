@@ -67,7 +67,8 @@ my $checksum = release('18.1', %files);
 
 mkdir "$dir/repo" and chdir "$dir/repo" or die $!;
 run("cp -R $top/config .") or die $output;
-write_file('patches/cover-letter.txt', "Toy series\n\nIts blurb.\n");
+write_file('patches/00-toy.txt', "Toy series\n\nIts blurb.\nInclude: figures.md#Speed\n");
+write_file('figures.md', "# Figures\n\n## Speed\n\nFast.\n\n## Size\n\nSmall.\n");
 
 write_file('config/release', "PG_VERSION=18.1\nPG_SHA256=" . '0' x 64 . "\n");
 refuses('config/assemble', qr/SHA-256 is not/, 'wrong checksum');
@@ -130,8 +131,8 @@ succeeds('config/save --patch first');
 like(read_file('postgres/src/table.c'), qr/entry 3\n(?:same\n){5}mark\n/, 'hunk in place');
 
 succeeds('config/export-series');
-like(read_file('out/series/0000-cover-letter.patch'),
-	qr{\[PATCH 0/2\] Toy series\n\nIts blurb\.\n}, 'cover letter');
+like(read_file('out/series/00-toy/0000-cover-letter.patch'),
+	qr{\[PATCH 0/2\] Toy series\n\nIts blurb\.\nFast\.\n\n(?!## Size)}, 'cover letter');
 
 $files{'src/core.c'} =~ s/^line 1$/a\nnew\nheader/m;
 release('18.2', %files);

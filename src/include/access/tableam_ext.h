@@ -54,6 +54,9 @@
 /* The change may be put off, in an implicit batch; see access/tablebatch.h. */
 #define TABLE_WRITE_DEFERRABLE		0x0020
 
+/* The storage parameter that a method with wants_history is to go by. */
+#define HISTORY_OPTION "keep_history"
+
 struct local_relopts;
 typedef struct TableBatch TableBatch;
 
@@ -165,6 +168,7 @@ extern CreateStmt *ResolveStorageEngine(CreateStmt *stmt);
 extern Oid	ChooseDefaultTableAm(char relkind, Datum reloptions);
 extern List *OptionsLostWithTableAm(Oid old_am, Oid new_am);
 extern void ValidateTableOptions(Oid amoid, char relkind, Datum reloptions);
+extern int	errhint_history_method(void);
 extern bytea *AppendTableAmOptions(Relation rel, HeapTuple tuple, bytea *options);
 
 /* tableam_guard.c */

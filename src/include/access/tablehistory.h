@@ -16,10 +16,9 @@
 #ifndef TABLEHISTORY_H
 #define TABLEHISTORY_H
 
+#include "access/undo/history.h"
 #include "utils/pastsnapshot.h"
 #include "utils/relcache.h"
-
-#define HISTORY_OPTION "keep_history"
 
 extern TimestampTz GetEarliestTime(Oid relid, bool with_children);
 extern TimestampTz GetIndexEarliestTime(Oid indexid);
@@ -29,15 +28,13 @@ extern void RequireHistory(Oid relid, Oid named_relid, TimestampTz time);
 extern void RequireIndexHistory(Relation index, TimestampTz time);
 extern void RequireSameHistoryStart(Oid relid, int64 learned);
 pg_noreturn extern void ReportChangingChildren(Oid relid);
-extern void RecheckPastTime(TimestampTz time);
-extern int	errhint_history_method(void);
 
 /* Call this after reading with any snapshot, and before relying on what was read. */
 static inline void
 RecheckPastSnapshot(const SnapshotData *snapshot)
 {
 	if (snapshot != NULL && unlikely(IsPastSnapshot(snapshot)))
-		RecheckPastTime(PastSnapshotGetTime(snapshot));
+		UndoRecheckHistory(PastSnapshotGetTime(snapshot));
 }
 
 #endif							/* TABLEHISTORY_H */

@@ -15,10 +15,12 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/reloptions.h"
+#include "access/table.h"
 #include "access/tableam_ext.h"
-#include "access/tablehistory.h"
-#include "catalog/pg_am_d.h"
+#include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "nodes/makefuncs.h"
@@ -117,6 +119,37 @@ static Datum
 without_options(Datum reloptions, List *names)
 {
 	return transformRelOptions(reloptions, names, NULL, NULL, false, true);
+}
+
+/* The name of an access method that can keep history; NULL if there is none. */
+static char *
+history_method_name(void)
+{
+	Relation	pg_am = table_open(AccessMethodRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(pg_am, AmOidIndexId, true, NULL, 0, NULL);
+	HeapTuple	tuple;
+	char	   *name = NULL;
+
+	while (name == NULL && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_am	am = (Form_pg_am) GETSTRUCT(tuple);
+
+		if (am->amtype == AMTYPE_TABLE && GetTableAmExtension(am->oid)->wants_history != NULL)
+			name = pstrdup(NameStr(am->amname));
+	}
+	systable_endscan(scan);
+	table_close(pg_am, AccessShareLock);
+	return name;
+}
+
+/* For use inside ereport(), about a table whose access method keeps no history. */
+int
+errhint_history_method(void)
+{
+	const char *name = history_method_name();
+
+	return name == NULL ? 0 :
+		errhint("Use ALTER TABLE ... SET ACCESS METHOD %s, SET (%s = on).", name, HISTORY_OPTION);
 }
 
 /* Check all the parameters of a table that is to have this method. */

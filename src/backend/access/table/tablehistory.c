@@ -12,15 +12,11 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/tableam_ext.h"
 #include "access/tablehistory.h"
 #include "access/undo/history.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_history_start.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
@@ -159,37 +155,6 @@ static char *
 time_text(TimestampTz time)
 {
 	return pstrdup(timestamptz_to_str(time));
-}
-
-/* The name of an access method that can keep history; NULL if there is none. */
-static char *
-history_method_name(void)
-{
-	Relation	pg_am = table_open(AccessMethodRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(pg_am, AmOidIndexId, true, NULL, 0, NULL);
-	HeapTuple	tuple;
-	char	   *name = NULL;
-
-	while (name == NULL && HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_am	am = (Form_pg_am) GETSTRUCT(tuple);
-
-		if (am->amtype == AMTYPE_TABLE && GetTableAmExtension(am->oid)->wants_history != NULL)
-			name = pstrdup(NameStr(am->amname));
-	}
-	systable_endscan(scan);
-	table_close(pg_am, AccessShareLock);
-	return name;
-}
-
-/* For use inside ereport(), about a table whose access method keeps no history. */
-int
-errhint_history_method(void)
-{
-	const char *name = history_method_name();
-
-	return name == NULL ? 0 :
-		errhint("Use ALTER TABLE ... SET ACCESS METHOD %s, SET (%s = on).", name, HISTORY_OPTION);
 }
 
 static int
@@ -341,11 +306,4 @@ ReportChangingChildren(Oid relid)
 			 errmsg("cannot read the past of table \"%s\" while it gains or loses a partition or child",
 					get_rel_name(relid)),
 			 errhint("Try again when that has been completed.")));
-}
-
-/* See RecheckPastSnapshot(). */
-void
-RecheckPastTime(TimestampTz time)
-{
-	UndoRecheckHistory(time);
 }

@@ -22,7 +22,6 @@
 #include "access/table.h"
 #include "access/toast_internals.h"
 #include "access/zheap/read.h"
-#include "catalog/pg_am_d.h"
 #include "pgstat.h"
 #include "utils/fmgroids.h"
 
@@ -183,7 +182,7 @@ value_remains(Datum *value, bool keep)
 	slice.id = pointer.va_valueid;
 	slice.end = slice.value_size = VARATT_EXTERNAL_GET_EXTSIZE(pointer);
 
-	if (slice.rel->rd_rel->relam == ZHEAP_TABLE_AM_OID)
+	if (table_slot_callbacks(slice.rel) == &TTSOpsZHeap)
 	{
 		if (keep)
 		{

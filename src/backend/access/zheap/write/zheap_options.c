@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "access/reloptions.h"
-#include "access/tablehistory.h"
 #include "access/zheap/write.h"
 
 /* The define_options of our TableAmExtension. */
