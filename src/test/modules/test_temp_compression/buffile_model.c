@@ -46,7 +46,7 @@ typedef struct Model
 	int			size;			/* these two count from there */
 	int			position;
 	char		bytes[WINDOW_SIZE];
-} Model;
+} FileModel;
 
 #define EXPECT(condition) \
 	do { \
@@ -55,14 +55,14 @@ typedef struct Model
 	} while (0)
 
 static int
-pick(Model *model, int max)
+pick(FileModel *model, int max)
 {
 	return random_up_to(&model->rng, max);
 }
 
 /* Favor the edges of blocks, and so of segments. */
 static int
-pick_position(Model *model, int max)
+pick_position(FileModel *model, int max)
 {
 	int			position = pick(model, max);
 
@@ -72,7 +72,7 @@ pick_position(Model *model, int max)
 }
 
 static int
-pick_length(Model *model)
+pick_length(FileModel *model)
 {
 	if (model->style == STYLE_BLOCKS)
 		return BLCKSZ;
@@ -94,7 +94,7 @@ seek_file(BufFile *file, int64 address)
 }
 
 static void
-seek_to(Model *model, int position)
+seek_to(FileModel *model, int position)
 {
 	if (pick(model, 1))
 		seek_file(model->file, model->base + position);
@@ -105,7 +105,7 @@ seek_to(Model *model, int position)
 }
 
 static void
-check_position(Model *model)
+check_position(FileModel *model)
 {
 	int			fileno;
 	off_t		offset;
@@ -115,7 +115,7 @@ check_position(Model *model)
 }
 
 static void
-check_size(Model *model)
+check_size(FileModel *model)
 {
 	flush(model->file);
 	EXPECT(BufFileSize(model->file) == model->base + model->size);
@@ -124,7 +124,7 @@ check_size(Model *model)
 }
 
 static void
-write_here(Model *model, int length)
+write_here(FileModel *model, int length)
 {
 	char	   *data = model->bytes + model->position;
 
@@ -138,7 +138,7 @@ write_here(Model *model, int length)
 }
 
 static void
-random_write(Model *model)
+random_write(FileModel *model)
 {
 	int			limit = model->size;
 
@@ -154,7 +154,7 @@ random_write(Model *model)
 }
 
 static void
-random_read(Model *model)
+random_read(FileModel *model)
 {
 	char		data[MAX_TRANSFER];
 	int			length = pick_length(model);
@@ -171,7 +171,7 @@ random_read(Model *model)
 
 /* The contents are undefined until they are written again. */
 static void
-discard_and_rewrite(Model *model)
+discard_and_rewrite(FileModel *model)
 {
 	int			nblocks = pick(model, Min(8, model->size / BLCKSZ));
 	int			first = pick(model, model->size / BLCKSZ - nblocks);
@@ -185,7 +185,7 @@ discard_and_rewrite(Model *model)
 }
 
 static void
-random_truncate(Model *model)
+random_truncate(FileModel *model)
 {
 	int			size = pick_position(model, model->size);
 	int64		address = model->base + size;
@@ -200,7 +200,7 @@ random_truncate(Model *model)
 
 /* A write that fails must leave the file usable, with nothing lost. */
 static void
-flush_beyond_limit(Model *model)
+flush_beyond_limit(FileModel *model)
 {
 	MemoryContext context = CurrentMemoryContext;
 	int			old_limit = temp_file_limit;
@@ -224,7 +224,7 @@ flush_beyond_limit(Model *model)
 
 /* Compare the whole window with what a file has at "base". */
 static void
-check_contents(Model *model, BufFile *file, int64 base)
+check_contents(FileModel *model, BufFile *file, int64 base)
 {
 	char	   *data = palloc(WINDOW_SIZE + 1);
 
@@ -236,7 +236,7 @@ check_contents(Model *model, BufFile *file, int64 base)
 
 /* No segment may take over 3% more than its content, and a little to spare. */
 static void
-check_stored_size(Model *model)
+check_stored_size(FileModel *model)
 {
 	File		file = FileSetOpen(model->fileset, FILE_NAME ".0z", O_RDONLY);
 
@@ -248,7 +248,7 @@ check_stored_size(Model *model)
 
 /* Read two copies end to end, as the leader of a parallel sort does. */
 static void
-share(Model *model)
+share(FileModel *model)
 {
 	BufFile    *first;
 	int64		start;
@@ -276,7 +276,7 @@ share(Model *model)
 }
 
 static void
-random_step(Model *model)
+random_step(FileModel *model)
 {
 	int			dice = pick(model, 199);
 
@@ -298,7 +298,7 @@ random_step(Model *model)
 }
 
 static void
-run_model(Model *model, int nsteps)
+run_model(FileModel *model, int nsteps)
 {
 	model->file = model->fileset ?
 		BufFileCreateFileSet(model->fileset, FILE_NAME) : BufFileCreateTemp(false);
@@ -333,7 +333,7 @@ Datum
 buffile_model(PG_FUNCTION_ARGS)
 {
 	uint32		seed = PG_GETARG_INT32(0);
-	Model	   *model = palloc0(sizeof(Model));
+	FileModel  *model = palloc0(sizeof(FileModel));
 	int			guc_level = NewGUCNestLevel();
 	FileSet		fileset;
 
