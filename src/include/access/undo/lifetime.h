@@ -18,7 +18,6 @@
 #include "access/undo/storage.h"
 
 /* settings */
-extern PGDLLIMPORT int undo_max_size;
 extern PGDLLIMPORT int undo_retention;
 
 #define MAX_UNDO_WORKERS	32

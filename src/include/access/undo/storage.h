@@ -22,6 +22,9 @@
 #include "storage/smgr.h"
 #include "utils/rel.h"
 
+/* settings */
+extern PGDLLIMPORT int undo_max_size;
+
 /* undo_page.c */
 extern void UndoInitPage(Page page);
 extern bool UndoPageIsSound(const PageData *page);

@@ -26,8 +26,6 @@
 #define PATIENCE_MS		250		/* for a short transaction to end */
 #define LONGEST_WAIT_MS 5000
 
-int			undo_max_size = -1; /* MB, which is also segments */
-
 static bool
 has_room(void)
 {

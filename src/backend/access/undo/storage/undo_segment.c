@@ -30,6 +30,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+int			undo_max_size = -1; /* MB, which is also segments */
+
 /* Where pages were last found, to spare the buffer mapping table. */
 #define RECENT_PAGES 512
 
