@@ -7,8 +7,9 @@ use warnings FATAL => 'all';
 
 use Bench::Pgbench;
 use Bench::Session;
+use Bench::Table qw(median);
 use File::Temp;
-use List::Util qw(max pairs sum);
+use List::Util qw(max pairs);
 
 use constant { SECONDS => 1200, JOBS => 10_000, RATE => 300, CLIENTS => 4 };
 
@@ -48,11 +49,10 @@ sub sample
 		'finding a job, us' => 1000 * $milliseconds);
 }
 
-sub mean_between
+sub median_between
 {
 	my ($points, $from, $to) = @_;
-	my @values = map { $_->[1] } grep { $_->[0] > $from && $_->[0] <= $to } @$points;
-	return sum(0, @values) / max(1, scalar @values);
+	return median(map { $_->[1] } grep { $_->[0] > $from && $_->[0] <= $to } @$points);
 }
 
 # With $held, a snapshot stays open for the second quarter of the run.
@@ -79,8 +79,8 @@ sub run_queue
 		'--client=' . CLIENTS, '--rate=' . RATE, "--time=$seconds", "--file=$script");
 
 	return map {
-		(   "third quarter: $_" => mean_between($trial->series($_), $seconds / 2, $seconds * 3 / 4),
-			"last quarter: $_" => mean_between($trial->series($_), $seconds * 3 / 4, $seconds))
+		(   "third quarter: $_" => median_between($trial->series($_), $seconds / 2, $seconds * 3 / 4),
+			"last quarter: $_" => median_between($trial->series($_), $seconds * 3 / 4, $seconds))
 	} $trial->series_names;
 }
 

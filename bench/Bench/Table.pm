@@ -7,7 +7,14 @@ use warnings FATAL => 'all';
 use Exporter qw(import);
 use List::Util qw(max);
 
-our @EXPORT_OK = qw(format_number format_ratio format_table);
+our @EXPORT_OK = qw(format_number format_ratio format_table median);
+
+sub median
+{
+	my @values = @_;
+	@values = sort { $a <=> $b } @values;
+	return ($values[ $#values / 2 ] + $values[ @values / 2 ]) / 2;
+}
 
 # At least three significant digits
 sub format_number
