@@ -5,7 +5,8 @@
 #
 # The rows of a result that the query does not order may come in any order.
 # Every other difference must be stored in differences/SUITE/TEST.diff, under a
-# line that starts with "#" and gives its reason.
+# line that starts with "#" and gives its reason.  TEST.other is a second outcome,
+# where the places of rows depend on timing.
 
 package StockSuite;
 
@@ -87,7 +88,8 @@ sub check_test
 	  map { difference($_, $actual) }
 	  grep { -e } map { "../$suite/expected/$test$_.out" } '', map { "_$_" } 0 .. 9;
 
-	return pass($test) if grep { $_ eq $stored || $_ eq '' } @found;
+	my %accepted = map { $_ => 1 } '', $stored, stored_difference("differences/$suite/$test.other");
+	return pass($test) if grep { $accepted{$_} } @found;
 
 	append_to_file("$outputdir/$test.diff", $found[0]);
 	return is($found[0], $stored, $test);
