@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/indexkey.h"
+#include "access/tablehistory.h"
 #include "access/zheap/read.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -128,15 +129,17 @@ zheap_index_fetch_tuple(IndexFetchTableData *data, ItemPointer tid, Snapshot sna
 						TupleTableSlot *slot, bool *call_again, bool *all_dead)
 {
 	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) data;
+	bool		found = true;
 
 	*call_again = false;
 	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, data->rel,
 										 ItemPointerGetBlockNumber(tid));
 	if (!fetch_plain(fetch, tid, snapshot, slot))
-		return zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
-	if (all_dead != NULL)
+		found = zheap_fetch_from(data->rel, fetch->buffer, tid, snapshot, slot, all_dead);
+	else if (all_dead != NULL)
 		*all_dead = false;
-	return true;
+	RecheckPastSnapshot(snapshot);
+	return found;
 }
 
 static DistantVersion *
@@ -301,12 +304,16 @@ bool
 zheap_index_fetch_entry(IndexScanDesc scan, TupleTableSlot *slot, bool *all_dead)
 {
 	ZHeapIndexFetch *fetch = (ZHeapIndexFetch *) scan->xs_heapfetch;
+	bool		found;
 
 	fetch->buffer = ReleaseAndReadBuffer(fetch->buffer, scan->heapRelation,
 										 ItemPointerGetBlockNumber(&scan->xs_heaptid));
 	if (!fetch_plain(fetch, &scan->xs_heaptid, scan->xs_snapshot, slot))
-		return fetch_entry_slowly(scan, slot, all_dead);
-	return likely(!zheap_entry_may_be_stale(scan->heapRelation, scan->xs_snapshot,
-											((ZHeapTupleTableSlot *) slot)->row)) ||
-		judge_entry(scan, slot, all_dead, true, false, 0);
+		found = fetch_entry_slowly(scan, slot, all_dead);
+	else
+		found = likely(!zheap_entry_may_be_stale(scan->heapRelation, scan->xs_snapshot,
+												 ((ZHeapTupleTableSlot *) slot)->row)) ||
+			judge_entry(scan, slot, all_dead, true, false, 0);
+	RecheckPastSnapshot(scan->xs_snapshot);
+	return found;
 }
