@@ -82,6 +82,18 @@ zheap_longest_skip(const ZHeapRecord *record, ZHeapSummaryFilter concerns, const
 }
 
 static void
+add_range(bits8 *set, OffsetNumber first, OffsetNumber last)
+{
+	for (int i = first / BITS_PER_BYTE; i <= last / BITS_PER_BYTE; i++)
+	{
+		int			low = Max(first - i * BITS_PER_BYTE, 0);
+		int			high = Min(last - i * BITS_PER_BYTE, BITS_PER_BYTE - 1);
+
+		set[i] |= (2 << high) - (1 << low);
+	}
+}
+
+static void
 add_record(Draft *draft, const ZHeapRecord *record, UndoAddress address)
 {
 	ZHeapEntries entries = zheap_entries_of(record, address);
@@ -89,10 +101,12 @@ add_record(Draft *draft, const ZHeapRecord *record, UndoAddress address)
 
 	while (zheap_next_entry(&entries, &entry))
 	{
-		OffsetNumber end = entry.kind == ZHEAP_ENTRY_RUN ? draft->last : Min(entry.offset, draft->last);
-
-		for (OffsetNumber offset = entry.offset; offset <= end; offset++)
-			zheap_set_add(entry.kind == ZHEAP_ENTRY_LOCK ? draft->locked : draft->changed, offset);
+		if (entry.offset > draft->last)
+			continue;
+		if (entry.kind == ZHEAP_ENTRY_RUN)
+			add_range(draft->changed, entry.offset, draft->last);
+		else
+			zheap_set_add(entry.kind == ZHEAP_ENTRY_LOCK ? draft->locked : draft->changed, entry.offset);
 	}
 	draft->header.count++;
 	draft->header.skip = record->previous;
