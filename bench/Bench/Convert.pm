@@ -5,6 +5,7 @@ package Bench::Convert;
 use strict;
 use warnings FATAL => 'all';
 
+use Bench::Trial;
 use File::Temp;
 use Fork::Util qw(read_file);
 use List::Util qw(max);
@@ -39,7 +40,8 @@ sub under_writers
 	my $script = writer_script($rows);
 	my $logs = File::Temp->newdir;
 	my $pid = open my $report, '-|', qw(pgbench --no-vacuum --protocol=prepared --time=86400),
-	  qw(--log --aggregate-interval=1), '--client=' . CLIENTS, "--log-prefix=$logs/log", "--file=$script"
+	  qw(--log --aggregate-interval=1), '--client=' . CLIENTS, "--log-prefix=$logs/log", "--file=$script",
+	  Bench::Trial::DATABASE
 	  or die "could not run pgbench: $!\n";
 
 	sleep 2;
