@@ -8,7 +8,7 @@
 #
 #-------------------------------------------------------------------------
 
-EXTRA_INSTALL = src/test/modules/injection_points
+EXTRA_INSTALL = contrib/amcheck src/test/modules/injection_points
 REGRESS = options versions
 
 subdir = src/test/zheap
