@@ -482,24 +482,35 @@ zheap_backlog_take_leaves(const ZHeapChore *chore, StringInfo leaves)
 	LWLockRelease(ZHeapBacklogLock);
 }
 
-/* Its files go.  If they came back under these names, our notes would pass for complete. */
-void
-zheap_backlog_forget_database(Oid database)
+/* The caller holds the lock.  Returns whether there were any. */
+static bool
+put_off_chores(Oid database, TimestampTz due)
 {
 	BacklogEntry *entry;
 	HASH_SEQ_STATUS scan;
+	bool		any = false;
 
-	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
 	hash_seq_init(&scan, backlog);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
 		if (entry->chore.locator.dbOid != database || entry->claimed)
 			continue;
-		remove_entry(entry);
-
-		/* The table may only have moved, so a survey is to look. */
-		state->overflowed = true;
+		any = true;
+		entry->chore.due = due;
+		if (due == TIMESTAMP_INFINITY)
+			remove_entry(entry);
 	}
+	return any;
+}
+
+/* Its files go.  If they came back under these names, our notes would pass for complete. */
+void
+zheap_backlog_forget_database(Oid database)
+{
+	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
+
+	/* The tables may only have moved, so a survey is to look. */
+	state->overflowed |= put_off_chores(database, TIMESTAMP_INFINITY);
 	LWLockRelease(ZHeapBacklogLock);
 }
 
@@ -507,19 +518,8 @@ zheap_backlog_forget_database(Oid database)
 void
 zheap_backlog_put_off(Oid database, TimestampTz due)
 {
-	BacklogEntry *entry;
-	HASH_SEQ_STATUS scan;
-
 	LWLockAcquire(ZHeapBacklogLock, LW_EXCLUSIVE);
-	hash_seq_init(&scan, backlog);
-	while ((entry = hash_seq_search(&scan)) != NULL)
-	{
-		if (entry->chore.locator.dbOid != database || entry->claimed)
-			continue;
-		entry->chore.due = due;
-		if (due == TIMESTAMP_INFINITY)
-			remove_entry(entry);
-	}
+	(void) put_off_chores(database, due);
 	LWLockRelease(ZHeapBacklogLock);
 }
 
