@@ -23,7 +23,7 @@ To install:  ./configure [PostgreSQL's options] && make && make install
   make reject           set aside the hunks that no longer apply
 
   make series           export the patch series, into out/series/
-  make check-series     compile each step of the series
+  make check-series     build and test each step of the series, or STEPS='04 0501'
   make dist             write the source tarball, into out/
   make deb              build the Debian package, into out/
 endef
@@ -88,8 +88,8 @@ reject:
 series: assemble
 	@$(config)/export-series
 
-check-series: deps series
-	@$(config)/compile-series
+check-series: test-deps series
+	@$(config)/check-series $(STEPS)
 
 dist: assemble
 	@$(config)/export-tarball

@@ -5,10 +5,11 @@
 
 server_user=${SERVER_USER:-nobody}
 
-# Create the temporary directory $scratch, and set $as_server_user to the
-# command prefix that drops root's privileges, if there are any to drop.
+# Create the temporary directory $scratch, unless an earlier one is given, and set
+# $as_server_user to the command prefix that drops root's privileges, if any.
+# shellcheck disable=SC2120
 make_scratch() {
-	scratch=$(mktemp -d "${TMPDIR:-/tmp}/pgundo.XXXXXX")
+	scratch=${1:-$(mktemp -d "${TMPDIR:-/tmp}/pgundo.XXXXXX")}
 	as_server_user=(env)
 	is_root || return 0
 

@@ -25,12 +25,13 @@ sub without_absent
 
 	if ($path =~ /\.build\z/)
 	{
-		$text =~ s{^( *'([^'\n]+)',\n)}{$lacks->($2) ? '' : $1}gme;
+		$text =~ s{^( *'([^'\n]+)',\n)}{$lacks->($2) || $lacks->("sql/$2.sql") ? '' : $1}gme;
 		$text =~ s{^(subdir\('(\w+)'\)\n)}{$lacks->("$2/meson.build") ? '' : $1}gme;
 		return $text;
 	}
 	$text =~ s{( \\\n\t(\w+)\.o)}{$lacks->("$2.c") ? '' : $1}ge;
 	$text =~ s{^SUBDIRS =\K(.*)}{join '', map { " $_" } grep { !$lacks->("$_/Makefile") } split ' ', $1}me;
+	$text =~ s{^REGRESS =\K(.*)}{join '', map { " $_" } grep { !$lacks->("sql/$_.sql") } split ' ', $1}me;
 	return $text;
 }
 

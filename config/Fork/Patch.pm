@@ -1,11 +1,13 @@
 # One file of patches/: a commit message, the patterns of the new files that
-# travel with it, and its edits to PostgreSQL's files.
+# travel with it, the pieces that it adds to earlier ones of those, and its edits
+# to PostgreSQL's files.
 #
 #     Subject line
 #
 #     Why.
 #     ---
 #     Files: src/backend/access/example/*
+#     Part: src/backend/access/other.c some_function
 #
 #     diff --git a/... b/...
 #
@@ -16,7 +18,10 @@ package Fork::Patch;
 use strict;
 use warnings FATAL => 'all';
 
+use feature qw(state);
+
 use Fork::Util qw($top read_file write_file write_blob git);
+use List::Util qw(max);
 
 sub all
 {
@@ -37,11 +42,17 @@ sub load
 	my ($header, @diffs) = split /^(?=diff --git )/m, "\n$rest";
 	my $self = $class->new($name, $message);
 
-	for my $line (grep { /\S/ } split /\n/, $header)
+	for my $item (grep { /\S/ } split /^(?=\w)/m, $header)
 	{
-		$line =~ /\AFiles: (\S+)\z/
-		  or die "error: $file: expected \"Files: PATTERN\", found \"$line\"\n";
-		push @{ $self->{patterns} }, $1;
+		if ($item =~ /\AFiles: (\S+)\n*\z/)
+		{
+			push @{ $self->{patterns} }, $1;
+			next;
+		}
+		$item =~ s/\n*\z/\n/;
+		$item =~ /\A(?:(?:Part|Text): \S+ .+\n|In: \S+\n(?:(?:[-+ ].*|@@)\n)+)\z/
+		  or die "error: $file: expected \"Files:\", \"Part:\", \"Text:\" or \"In:\", found\n$item";
+		push @{ $self->{pieces} }, $item;
 	}
 	for my $diff (@diffs)
 	{
@@ -60,12 +71,27 @@ sub new
 		name => $name,
 		message => $message,
 		patterns => [],
+		pieces => [],
 		hunks => {}
 	}, $class;
 }
 
 sub name { my ($self) = @_; return $self->{name}; }
 sub message { my ($self) = @_; return $self->{message}; }
+
+# What the patch adds to our earlier files, each as [KIND, PATTERN, WHAT].
+sub pieces
+{
+	my ($self) = @_;
+	my @pieces;
+
+	for my $item (@{ $self->{pieces} })
+	{
+		my ($kind, $pattern, $rest) = $item =~ /\A(\w+): (\S+)\s(.*)\z/s;
+		push @pieces, map { [ $kind, $pattern, $_ ] } split $kind eq 'In' ? qr/^@@\n/m : qr/\n/, $rest;
+	}
+	return @pieces;
+}
 
 # PostgreSQL's files that the patch edits.
 sub edited_paths
@@ -103,18 +129,22 @@ sub diff
 	return join '', map { format_diff($_, $self->hunks($_)) } $self->edited_paths;
 }
 
+sub regex_of
+{
+	my ($pattern) = @_;
+	state %regex;
+
+	return $regex{$pattern} //= do {
+		my $regex = join '.*', map { quotemeta } split /\*/, $pattern, -1;
+		qr/\A$regex\z/;
+	};
+}
+
 # The length of the longest pattern that matches the path, or 0.
 sub claim_on
 {
 	my ($self, $path) = @_;
-	my $best = 0;
-	for my $pattern (@{ $self->{patterns} })
-	{
-		my $regex = join '.*', map { quotemeta } split /\*/, $pattern, -1;
-		$best = length $pattern
-		  if length $pattern > $best && $path =~ /\A$regex\z/;
-	}
-	return $best;
+	return max(0, map { length } grep { $path =~ regex_of($_) } @{ $self->{patterns} });
 }
 
 sub add_pattern
@@ -171,7 +201,7 @@ sub store
 {
 	my ($self) = @_;
 	return unless delete $self->{dirty};
-	my $patterns = join '', map { "Files: $_\n" } @{ $self->{patterns} };
+	my $patterns = join '', (map { "Files: $_\n" } @{ $self->{patterns} }), @{ $self->{pieces} };
 	my $body = join "\n", grep { length } $patterns, $self->diff;
 	write_file("$top/patches/$self->{name}.patch", "$self->{message}---\n$body");
 	return;

@@ -7,10 +7,10 @@ use warnings FATAL => 'all';
 
 use Exporter qw(import);
 use File::Find qw(find);
-use Fork::BuildFile qw(is_build_file without_absent);
+use Fork::Stages;
 use Fork::Typedefs qw($typedefs_list typedefs_added merge_typedefs);
-use Fork::Util qw($top $tree progress read_file scratch_path scratch_file
-  capture git try_git resolve read_blob write_blob update_index);
+use Fork::Util qw($top $tree progress read_file write_file scratch_path
+  scratch_file capture git try_git resolve read_blob write_blob update_index);
 
 our @EXPORT_OK = qw(pristine_commit build_series owner_of may_be_ours
   apply_to_index);
@@ -83,10 +83,9 @@ sub owner_of
 	return $owner;
 }
 
-# Our files, as a hash from each path to its git entry.
-sub our_files
+sub our_paths
 {
-	my (@paths, %entries);
+	my @paths;
 	my $wanted = sub {
 		die "error: $_ is a symbolic link\n" if -l;
 		push @paths, substr($_, length "$top/") if -f _ && !/$not_source/;
@@ -94,13 +93,7 @@ sub our_files
 
 	find({ wanted => $wanted, no_chdir => 1 }, $_)
 	  for grep { -d } map { "$top/$_" } @our_directories;
-	return {} unless @paths;
-
-	my @blobs = split ' ',
-	  git('hash-object', '-w', '--no-filters', map { "$top/$_" } @paths);
-	$entries{$_} = (-x "$top/$_" ? '100755 ' : '100644 ') . shift @blobs
-	  for @paths;
-	return \%entries;
+	return @paths;
 }
 
 # Apply a diff to the current index, and say whether it fitted.
@@ -111,32 +104,44 @@ sub apply_to_index
 		'--whitespace=nowarn', @options, scratch_file($diff));
 }
 
+# Put these texts of our files into the current index.
+sub stage_our_files
+{
+	my (%texts) = @_;
+	my @paths = keys %texts or return;
+	my @blobs = split ' ',
+	  git('hash-object', '-w', '--no-filters', map { scratch_file($texts{$_}) } @paths);
+
+	update_index(map { $_ => (-x "$top/$_" ? '100755 ' : '100644 ') . shift @blobs } @paths);
+	return;
+}
+
 sub add_typedefs
 {
-	my ($parent, $edited, $added) = @_;
-	my @names = (
-		(   map { typedefs_added(read_blob("$parent:$_"), read_blob(":$_")) }
-			grep { /\.[ch]\z/ } @$edited),
-		(map { typedefs_added('', read_blob(":$_")) } grep { /\.[ch]\z/ } @$added));
-
-	return unless @names;
+	my @names = @_ or return;
 	my $list = merge_typedefs(read_blob(":$typedefs_list"), @names);
+
 	update_index($typedefs_list => '100644 ' . write_blob($list));
 	return;
 }
 
-# The entries of the build files that lead to newly added files. Each comes with
-# the first file below it, and names only those that are there so far.
-sub build_files_for
+sub stages_of
 {
-	my ($added, $texts, $absent) = @_;
-	my @paths = grep {
-		my $directory = s{[^/]+\z}{}r;
-		grep { index($_, $directory) == 0 } @$added;
-	} keys %$texts;
+	my ($pristine, @patches) = @_;
+	my %theirs = map { $_ => 1 } split /\0/, git('ls-tree', '-rz', '--name-only', $pristine);
+	my %step_of = map { $patches[$_]->name => $_ } 0 .. $#patches;
+	my (%texts, %arrives);
 
-	delete @$absent{@paths};
-	return map { $_ => '100644 ' . write_blob(without_absent($_, $texts->{$_}, $absent)) } @paths;
+	for my $path (sort { $a cmp $b } our_paths())
+	{
+		die "error: $path is PostgreSQL's: edit it in postgres/ and run \"make save\"\n"
+		  if $theirs{$path};
+		my $owner = owner_of($path, @patches)
+		  // die "error: no patch has a \"Files:\" line that matches $path\n";
+		$arrives{$path} = $step_of{ $owner->name };
+		$texts{$path} = read_file("$top/$path");
+	}
+	return Fork::Stages->new(\%texts, \%arrives, @patches);
 }
 
 # Return the pristine commit, followed by one commit for each patch.
@@ -145,36 +150,32 @@ sub build_series
 	my @patches = @_;
 	my @commits = (pristine_commit());
 	my $time = git('log', '-1', '--format=%ct', $commits[0]) + 0;
-	my %theirs = map { $_ => 1 } split /\0/,
-	  git('ls-tree', '-rz', '--name-only', $commits[0]);
-	my $files = our_files();
-	my %travels_with;
+	my $stages = stages_of($commits[0], @patches);
+	my $old = {};
 
-	for my $path (sort keys %$files)
-	{
-		die "error: $path is PostgreSQL's: edit it in postgres/ and run \"make save\"\n"
-		  if $theirs{$path};
-		my $owner = owner_of($path, @patches)
-		  // die "error: no patch has a \"Files:\" line that matches $path\n";
-		push @{ $travels_with{ $owner->name } }, $path unless is_build_file($path);
-	}
-	my %absent = map { $_ => 1 } keys %$files;
-	my %build_files = map { $_ => read_file("$top/$_") } grep { is_build_file($_) } keys %$files;
+	# These spoil only the earlier steps, so they stop nothing but an export.
+	print STDERR map { "warning: $_" } $stages->misfits;
+	write_file("$tree/.git/misfits", join '', $stages->misfits);
 
 	local $ENV{GIT_INDEX_FILE} = scratch_path();
 	git('read-tree', $commits[0]);
-	for my $patch (@patches)
+	for my $step (0 .. $#patches)
 	{
+		my $patch = $patches[$step];
 		my $name = $patch->name;
 		my @edited = $patch->edited_paths;
-		my @added = @{ $travels_with{$name} // [] };
+		my $new = $stages->at($step);
+		my @changed = grep { !defined $old->{$_} || $old->{$_} ne $new->{$_} } keys %$new;
+		my @declaring = grep { /\.[ch]\z/ && join('', $patch->hunks($_)) =~ /^\+.*(?:typedef|SH_PREFIX)/m } @edited;
 
 		die "error: patches/$name.patch does not apply; see \"make reject\" in docs/development.md\n"
 		  if @edited && !apply_to_index($patch->diff);
-		delete @absent{@added};
-		update_index(%$files{@added}, build_files_for(\@added, \%build_files, \%absent));
-		add_typedefs($commits[-1], \@edited, \@added);
+		stage_our_files(%$new{@changed});
+		add_typedefs(
+			(map { typedefs_added(read_blob("$commits[-1]:$_"), read_blob(":$_")) } @declaring),
+			(map { typedefs_added($old->{$_} // '', $new->{$_}) } grep { /\.[ch]\z/ } @changed));
 		push @commits, commit_index($patch->message, $time, $commits[-1]);
+		$old = $new;
 	}
 	return @commits;
 }
