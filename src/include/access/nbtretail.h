@@ -48,6 +48,12 @@ extern void btinsert_sorted(Relation rel, Relation heaprel, const IndexTuple *en
 							IndexUniqueCheck check);
 extern bool btfind_gap(Relation rel, Relation heaprel, IndexTuple entry, IndexTuple *end);
 
+/* nbtshrink.c */
+extern double btestimate_free_share(Relation rel);
+extern List *btfind_free_pages(Relation rel, int limit);
+extern BlockNumber btshrink(Relation rel, Relation heaprel, List *targets,
+							bool (*must_stop) (void *arg), void *arg);
+
 /* for the rest of nbtree */
 extern bool _bt_revive(Relation rel, BTInsertState insertstate);
 extern void _bt_redo_revive(XLogReaderState *record);

@@ -53,6 +53,7 @@ tests += {
       't/062_cleaner_manners.pl',
       't/063_cleaner_old_keys.pl',
       't/064_cleaner_setbacks.pl',
+      't/065_cleaner_shrink.pl',
       't/070_torn_pages.pl',
       't/071_torn_backups.pl',
       't/072_damaged_pages.pl',

@@ -32,6 +32,13 @@ typedef struct ZHeapNote
 	FullTransactionId xid;
 } ZHeapNote;
 
+/* How long a file has had space to give back. */
+typedef struct ZHeapWait
+{
+	TimestampTz since;			/* or since the last attempt that failed */
+	int			refusals;		/* how many have */
+} ZHeapWait;
+
 /* What one round leaves for the next.  It starts as all zeroes. */
 typedef struct ZHeapMemo
 {
@@ -39,7 +46,6 @@ typedef struct ZHeapMemo
 	TimestampTz look_at;		/* before this time, if set */
 	TimestampTz dead_since;		/* dead line pointers have waited for a pass */
 	TimestampTz stale_since;	/* rekeyed rows have */
-	TimestampTz empty_since;	/* the last pages have been empty */
 	int64		unsettled;		/* rows that the last pass could not settle */
 	int			futile;			/* rounds in a row that got little done */
 	int			failures;		/* in a row */
@@ -47,7 +53,9 @@ typedef struct ZHeapMemo
 	TimestampTz retry_at;		/* before which no other is */
 	bool		pass_failed;	/* nor a pass made over large indexes */
 	int			small_indexes;	/* in which old keys are left to a pass */
-	int			refusals;		/* of the lock to truncate, in a row */
+	ZHeapWait	tail_wait;		/* for the table's empty last pages */
+	ZHeapWait	shrink_wait;	/* for its indexes' free pages */
+	bool		shrinking;		/* the last round has begun on those */
 } ZHeapMemo;
 
 /* A table that needs a round. */

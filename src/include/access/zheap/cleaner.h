@@ -70,6 +70,7 @@ typedef struct ZHeapRound
 	Relation   *indexes;
 	bool	   *passes;
 	bool		pass_failed;
+	int64		index_pages_lost;
 
 	/* what the scan has found */
 	TidStore   *dead;
@@ -124,7 +125,18 @@ extern void zheap_take_over_leaves(const ZHeapChore *chore);
 extern bool zheap_clean_indexes(ZHeapRound *round);
 
 /* zheap_tail.c */
+
+/* How long we try for an exclusive lock. */
+#define ZHEAP_LOCK_PATIENCE_MS	100
+
+extern bool zheap_may_truncate(Relation rel);
+extern bool zheap_wait_is_over(const ZHeapWait *wait);
+extern void zheap_note_wait(ZHeapRound *round, ZHeapWait *wait, bool pending, bool refused);
 extern bool zheap_clean_tail(ZHeapRound *round);
+
+/* zheap_shrink.c */
+extern bool zheap_worth_shrinking(Relation rel, Relation index);
+extern bool zheap_shrink_indexes(ZHeapRound *round);
 
 /* zheap_round.c */
 extern bool zheap_run_round(ZHeapChore *chore);

@@ -84,6 +84,7 @@ extern void zheap_vacuum(Relation rel, struct VacuumParams *params,
 						 BufferAccessStrategy strategy);
 
 /* zheap_truncate.c */
+extern bool zheap_lock_politely(Relation rel, int patience);
 extern bool zheap_worth_truncating(BlockNumber nblocks, BlockNumber nonempty);
 extern BlockNumber zheap_truncate_empty_tail(Relation rel, BlockNumber nblocks,
 											 BlockNumber nonempty, int patience, int elevel,

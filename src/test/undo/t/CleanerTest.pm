@@ -17,7 +17,9 @@ my $node;
 
 sub start_cleaned_node
 {
-	$node = start_node('main', conf => 'default_table_access_method = zheap');
+	my @options = @_;
+
+	$node = start_node('main', @options, conf => 'default_table_access_method = zheap');
 	sql('CREATE EXTENSION amcheck; CREATE EXTENSION pg_visibility');
 	return $node;
 }

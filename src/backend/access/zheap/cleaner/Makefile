@@ -20,6 +20,7 @@ OBJS = \
 	zheap_retail.o \
 	zheap_round.o \
 	zheap_shield.o \
+	zheap_shrink.o \
 	zheap_tail.o \
 	zheap_tally.o \
 	zheap_tidy.o \

@@ -8,6 +8,7 @@ backend_sources += files(
   'zheap_retail.c',
   'zheap_round.c',
   'zheap_shield.c',
+  'zheap_shrink.c',
   'zheap_tail.c',
   'zheap_tally.c',
   'zheap_tidy.c',

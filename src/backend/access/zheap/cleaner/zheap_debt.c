@@ -224,7 +224,7 @@ clean_portions(ZHeapRound *round)
 	} while (!finished);
 }
 
-/* A round's work on a table that has indexes.  Returns whether all its pages are finished. */
+/* A round's work on a table that has indexes.  Returns whether nothing is left. */
 bool
 zheap_clean_indexes(ZHeapRound *round)
 {
@@ -233,6 +233,7 @@ zheap_clean_indexes(ZHeapRound *round)
 	Oid			user;
 	int			security;
 	int			nest_level;
+	bool		shrunk;
 
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(round->rel->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
@@ -248,9 +249,10 @@ zheap_clean_indexes(ZHeapRound *round)
 			round->indexes[round->nindexes++] = indexes[i];
 	}
 	clean_portions(round);
+	shrunk = zheap_shrink_indexes(round);
 	vac_close_indexes(nindexes, indexes, NoLock);
 
 	AtEOXact_GUC(false, nest_level);
 	SetUserIdAndSecContext(user, security);
-	return round->unfinished == 0;
+	return round->unfinished == 0 && shrunk;
 }

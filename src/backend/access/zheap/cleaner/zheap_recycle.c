@@ -104,20 +104,24 @@ recycle(DeletedLeaves *leaves, Relation rel, Relation index)
 {
 	/* This also brings up to date the horizon that a B-tree goes by. */
 	TransactionId oldest = GetOldestNonRemovableTransactionId(rel);
+	BlockNumber nblocks = RelationGetNumberOfBlocks(index);
 
 	if (!FullTransactionIdPrecedes(leaves->xid,
 								   FullTransactionIdFromAllowableAt(ReadNextFullTransactionId(), oldest)))
 		return false;
 
-	/* A page that fails is left to the next pass. */
+	/* A page that fails is left to the next pass.  The file may have shrunk. */
 	while (leaves->blocks != NIL)
 	{
 		BlockNumber block = (BlockNumber) llast_int(leaves->blocks);
 
 		leaves->blocks = list_delete_last(leaves->blocks);
 		CHECK_FOR_INTERRUPTS();
-		zheap_tally(ZHEAP_TALLY_LEAVES_RECYCLED, btrecycle_page(index, rel, block));
+		if (block < nblocks)
+			zheap_tally(ZHEAP_TALLY_LEAVES_RECYCLED, btrecycle_page(index, rel, block));
 	}
+	if (zheap_worth_shrinking(rel, index))
+		zheap_call_cleaner(rel);
 	return true;
 }
 

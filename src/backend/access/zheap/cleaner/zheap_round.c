@@ -95,7 +95,7 @@ clean_table(ZHeapRound *round)
 	else if (options == NULL || options->vacuum_index_cleanup != STDRD_OPTION_VACUUM_INDEX_CLEANUP_OFF)
 	{
 		done = zheap_clean_indexes(round);
-		forget_dead_rows(rel, round->reclaimed, done);
+		forget_dead_rows(rel, round->reclaimed, round->unfinished == 0);
 		memo->futile = round->marked + round->reclaimed < round->unfinished / 8 ?
 			Min(memo->futile + 1, MAX_FUTILE) : 0;
 	}

@@ -20,7 +20,6 @@
 
 #define MIN_BLOCKS			8
 #define ROUNDS_TO_WAIT		5
-#define LOCK_PATIENCE_MS	100
 
 /* Each attempt reads the whole tail.  On a table that is always in use, the wait doubles. */
 #define MAX_REFUSALS		6
@@ -59,42 +58,62 @@ find_tail(const ZHeapRound *round, bool in_full, bool *worth_it)
 	return end;
 }
 
-static bool
-may_truncate(Relation rel)
+bool
+zheap_may_truncate(Relation rel)
 {
 	const StdRdOptions *options = (StdRdOptions *) rel->rd_options;
 
 	return options != NULL && options->vacuum_truncate_set ? options->vacuum_truncate : vacuum_truncate;
 }
 
+static TimestampTz
+end_of_wait(const ZHeapWait *wait)
+{
+	return zheap_rounds_after(wait->since, ROUNDS_TO_WAIT << wait->refusals);
+}
+
+bool
+zheap_wait_is_over(const ZHeapWait *wait)
+{
+	return wait->since != 0 && end_of_wait(wait) <= GetCurrentTimestamp();
+}
+
+/* "pending" if there is still space to give back, "refused" if we have just tried in vain. */
+void
+zheap_note_wait(ZHeapRound *round, ZHeapWait *wait, bool pending, bool refused)
+{
+	if (!pending)
+	{
+		*wait = (ZHeapWait)
+		{
+			0
+		};
+		return;
+	}
+	if (refused)
+		wait->refusals = Min(wait->refusals + 1, MAX_REFUSALS);
+	if (refused || wait->since == 0)
+		wait->since = GetCurrentTimestamp();
+	zheap_look_again_at(round, end_of_wait(wait));
+}
+
 /* Returns false if there are empty pages to come back for. */
 bool
 zheap_clean_tail(ZHeapRound *round)
 {
-	TimestampTz *since = &round->chore->memo.empty_since;
-	int		   *refusals = &round->chore->memo.refusals;
-	TimestampTz now = GetCurrentTimestamp();
-	bool		ripe = *since != 0 && zheap_rounds_after(*since, ROUNDS_TO_WAIT << *refusals) <= now;
+	ZHeapWait  *wait = &round->chore->memo.tail_wait;
+	bool		ripe = zheap_wait_is_over(wait);
 	bool		pending = false;
-	BlockNumber end = may_truncate(round->rel) ? find_tail(round, ripe, &pending) : round->nblocks;
+	BlockNumber end = zheap_may_truncate(round->rel) ? find_tail(round, ripe, &pending) : round->nblocks;
+	BlockNumber left = round->nblocks;
 
 	if (pending && ripe)
 	{
-		BlockNumber left = zheap_truncate_empty_tail(round->rel, round->nblocks, end, LOCK_PATIENCE_MS,
-													 DEBUG2, round->strategy);
-
+		left = zheap_truncate_empty_tail(round->rel, round->nblocks, end, ZHEAP_LOCK_PATIENCE_MS,
+										 DEBUG2, round->strategy);
 		zheap_tally(ZHEAP_TALLY_PAGES_TRUNCATED, round->nblocks - left);
 		pending = left > end;
-		*refusals = left == round->nblocks ? Min(*refusals + 1, MAX_REFUSALS) : 0;
 	}
-
-	if (!pending)
-		*since = *refusals = 0;
-	else
-	{
-		if (ripe || *since == 0)
-			*since = now;
-		zheap_look_again_at(round, zheap_rounds_after(*since, ROUNDS_TO_WAIT << *refusals));
-	}
+	zheap_note_wait(round, wait, pending, ripe && left == round->nblocks);
 	return !pending;
 }

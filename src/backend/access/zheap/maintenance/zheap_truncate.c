@@ -38,8 +38,8 @@ zheap_worth_truncating(BlockNumber nblocks, BlockNumber nonempty)
 }
 
 /* Never queue for the lock: everyone else would queue behind us. */
-static bool
-lock_politely(Relation rel, int patience)
+bool
+zheap_lock_politely(Relation rel, int patience)
 {
 	for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++)
 	{
@@ -105,7 +105,7 @@ zheap_truncate_empty_tail(Relation rel, BlockNumber nblocks, BlockNumber nonempt
 		BlockNumber end = nblocks;
 
 		pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, PROGRESS_VACUUM_PHASE_TRUNCATE);
-		if (!lock_politely(rel, patience))
+		if (!zheap_lock_politely(rel, patience))
 		{
 			ereport(elevel,
 					(errmsg("\"%s\": stopping truncate due to conflicting lock request",
