@@ -26,7 +26,7 @@ sub without_part
 	my $part =
 		$path =~ /\.sgml\z/ ? qr{^ *<(\w+) id="\Q$name\E".*?</\1>\n}ms
 	  : $path =~ /README\z/ ? qr{^\Q$name\E\n-+\n.*?(?=^[^\n]+\n-{3,}\n|\z)}ms
-	  : qr{$comment?^\w[^\n]*\n\Q$name\E\(.*?^\}\n}ms;
+	  : qr{$comment?^(?:\w[^\n]*\n\Q$name\E\(|sub \Q$name\E\n).*?^\}\n}ms;
 
 	return $text =~ s/$part// ? $text : undef;
 }
