@@ -134,6 +134,23 @@ succeeds('config/export-series');
 like(read_file('out/series/00-toy/0000-cover-letter.patch'),
 	qr{\[PATCH 0/2\] Toy series\n\nIts blurb\.\nFast\.\n\n(?!## Size)}, 'cover letter');
 
+is(read_file('out/series/steps') =~ tr/\n//, 2, 'each step is listed');
+succeeds('CHECKS=size config/check-series 0015-0020; rmdir "$(readlink build-series/scratch)"');
+like($output, qr/\Aok - 0020-second: \d+ lines\n\z/, 'only the chosen step is checked');
+
+# A later patch claims a line of an earlier one's file.
+write_file('src/old.c', "early\nlate(1);\n");
+edit('patches/0010-first.patch', '---', "---\nFiles: src/old.c");
+edit('patches/0020-second.patch', '---', "---\nText: src/old.c late(...);");
+succeeds('config/assemble');
+is(qx{git -C postgres show HEAD~:src/old.c}, "early\n", 'the earlier step lacks it');
+edit('postgres/src/old.c', 'late(1);', 'renamed(1);');
+edit('postgres/src/core.c', 'line 31', 'third');
+succeeds('config/save --patch second', 'a claim that no longer fits stops no work');
+refuses('config/export-series', qr/0020-second\.patch claims.*late/s, 'export with that claim');
+edit('patches/0020-second.patch', 'Text: src/old.c late(...);', 'Text: src/old.c renamed(...);');
+succeeds('config/assemble && config/export-series');
+
 $files{'src/core.c'} =~ s/^line 1$/a\nnew\nheader/m;
 release('18.2', %files);
 succeeds('config/move-pin 18.2', 'pin moves when hunks only shift');

@@ -16,4 +16,11 @@ is( without_absent('src/x/meson.build',
 		"s += files(\n  'a.c',\n  'b.c',\n)\nsubdir('early')\nsubdir('late')\n", \%absent),
 	"s += files(\n  'b.c',\n)\nsubdir('early')\n", 'a meson.build');
 
+my %later_test = ('src/x/sql/late.sql' => 1);
+
+is(without_absent('src/x/Makefile', "REGRESS = early late\n", \%later_test),
+	"REGRESS = early\n", "a Makefile's tests");
+is(without_absent('src/x/meson.build', "[\n  'early',\n  'late',\n]\n", \%later_test),
+	"[\n  'early',\n]\n", "a meson.build's tests");
+
 done_testing();
