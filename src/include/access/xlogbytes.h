@@ -46,6 +46,8 @@ PageIsBroken(const PageData *page)
 	return (((const PageHeaderData *) page)->pd_flags & ~PD_VALID_FLAG_BITS) == PD_BROKEN;
 }
 
+struct buftag;
+
 /* xlog.c */
 extern bool XLogImageIsDue(XLogRecPtr page_lsn);
 
@@ -54,10 +56,27 @@ extern void XLogRememberBytes(XLogPageBytes *bytes, const PageData *page);
 extern bool XLogFindChangedBytes(XLogPageBytes *bytes, const PageData *page);
 extern void XLogAddChangedByte(XLogPageBytes *bytes, const PageData *page, int offset);
 extern void XLogRegisterBytes(uint8 block_id, Buffer buffer, XLogPageBytes *bytes);
+extern Buffer XLogLockUnverified(const struct buftag *tag, bool *was_read);
+extern void XLogApplyBytes(Page page, const char *data, int size);
+extern void XLogApplyLastBytes(Buffer buffer, const struct buftag *tag, const char *data, int size,
+							   XLogRecPtr lsn);
 extern Buffer XLogRedoBytes(XLogReaderState *record, uint8 block_id);
 extern void XLogReportBrokenPages(void);
 
+/* xlogpostpone.c */
+typedef int (*XLogFreeSpaceFunction) (const PageData *page);
+
+extern bool XLogPostponeBytes(XLogReaderState *record, uint8 block_id, XLogFreeSpaceFunction free_space);
+extern bool XLogIsPostponing(const RelFileLocator *locator);
+extern void XLogSettlePostponed(XLogReaderState *record);
+extern void XLogReplayPostponed(void);
+
 /* xlogreadahead.c */
+
+/* A request that nearly any device can take */
+#define XLOG_READ_AHEAD_BLOCKS	(256 * 1024 / BLCKSZ)
+
+extern bool XLogMayReadAhead(void);
 extern void XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork,
 								 BlockNumber block);
 extern bool XLogWasReadAhead(const RelFileLocator *locator, ForkNumber fork,

@@ -189,10 +189,11 @@ mark_broken(Page page)
 
 /*
  * Lock a page in whatever state it is.  A short file is extended, as for an image:
- * either it is truncated later on, or the page will stay broken.
+ * either it is truncated later on, or the page will stay broken.  *was_read, if
+ * wanted, is set if it was not in the buffer pool.
  */
-static Buffer
-lock_unverified(const BufferTag *tag)
+Buffer
+XLogLockUnverified(const BufferTag *tag, bool *was_read)
 {
 	RelFileLocator locator = BufTagGetRelFileLocator(tag);
 	Buffer		buffer = XLogReadBufferExtended(locator, tag->forkNum, tag->blockNum,
@@ -209,14 +210,22 @@ lock_unverified(const BufferTag *tag)
 		smgrread(smgropen(locator, INVALID_PROC_NUMBER), tag->forkNum, tag->blockNum, page);
 		pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_READ,
 								start, 1, BLCKSZ);
-		XLogReadAheadIfDense(&locator, tag->forkNum, tag->blockNum);
+		if (was_read != NULL)
+			*was_read = true;
 	}
 	return buffer;
 }
 
-static void
-apply_ranges(Page page, const char *range, const char *end)
+/* Write one record's bytes on the locked page.  XLogApplyLastBytes() must follow. */
+void
+XLogApplyBytes(Page page, const char *data, int size)
 {
+	const char *range = data + sizeof(pg_crc32c);
+	const char *end = data + size;
+
+	Assert(size >= sizeof(pg_crc32c));
+
+	((PageHeader) page)->pd_flags &= PD_VALID_FLAG_BITS;
 	while (range < end)
 	{
 		uint16		offset;
@@ -243,6 +252,27 @@ remember_suspect(const BufferTag *tag)
 	hash_search(suspects, tag, HASH_ENTER, NULL);
 }
 
+/* The same, and judge the page by the record's CRC. */
+void
+XLogApplyLastBytes(Buffer buffer, const BufferTag *tag, const char *data, int size, XLogRecPtr lsn)
+{
+	Page		page = BufferGetPage(buffer);
+	pg_crc32c	crc;
+
+	XLogApplyBytes(page, data, size);
+	memcpy(&crc, data, sizeof(crc));
+	if (!has_sane_hole(page) || !EQ_CRC32C(crc, crc_of_page(page)))
+	{
+		mark_broken(page);
+		remember_suspect(tag);
+	}
+	else if (suspects != NULL)
+		hash_search(suspects, tag, HASH_REMOVE, NULL);
+
+	PageSetLSN(page, lsn);
+	MarkBufferDirty(buffer);
+}
+
 /*
  * Replay what XLogRegisterBytes() logged.  The page's LSN is not consulted, as it
  * speaks only for its own sector.  Returns the buffer, locked exclusively, with its
@@ -254,29 +284,15 @@ XLogRedoBytes(XLogReaderState *record, uint8 block_id)
 	const DecodedBkpBlock *block = XLogRecGetBlock(record, block_id);
 	BufferTag	tag;
 	Buffer		buffer;
-	Page		page;
-	pg_crc32c	crc;
+	bool		was_read = false;
 
-	Assert(block->in_use && block->data_len >= sizeof(crc));
+	Assert(block->in_use);
 
 	InitBufferTag(&tag, &block->rlocator, block->forknum, block->blkno);
-	buffer = lock_unverified(&tag);
-	page = BufferGetPage(buffer);
-
-	((PageHeader) page)->pd_flags &= PD_VALID_FLAG_BITS;
-	memcpy(&crc, block->data, sizeof(crc));
-	apply_ranges(page, block->data + sizeof(crc), block->data + block->data_len);
-
-	if (!has_sane_hole(page) || !EQ_CRC32C(crc, crc_of_page(page)))
-	{
-		mark_broken(page);
-		remember_suspect(&tag);
-	}
-	else if (suspects != NULL)
-		hash_search(suspects, &tag, HASH_REMOVE, NULL);
-
-	PageSetLSN(page, record->EndRecPtr);
-	MarkBufferDirty(buffer);
+	buffer = XLogLockUnverified(&tag, &was_read);
+	if (was_read)
+		XLogReadAheadIfDense(&block->rlocator, block->forknum, block->blkno);
+	XLogApplyLastBytes(buffer, &tag, block->data, block->data_len, record->EndRecPtr);
 	return buffer;
 }
 
@@ -292,7 +308,7 @@ report_if_broken(const BufferTag *tag)
 	if (!smgrexists(smgr, tag->forkNum) || tag->blockNum >= smgrnblocks(smgr, tag->forkNum))
 		return;
 
-	buffer = lock_unverified(tag);
+	buffer = XLogLockUnverified(tag, NULL);
 	broken = PageIsBroken(BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
 

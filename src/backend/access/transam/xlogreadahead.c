@@ -3,11 +3,11 @@
  * xlogreadahead.c
  *	  Reads ahead in the parts of a relation that redo visits densely.
  *
- * Records without images have redo read their pages, in the order of WAL.  The
- * prefetcher overlaps those reads, but each still costs the kernel and the device
- * a request.  So once redo has read a fair share of an "area" of a relation, we
- * have the kernel fetch the rest of it, in a few large requests, and the
- * prefetcher then has nothing to do there.
+ * Once recovery is consistent, bytes cannot be postponed (xlogpostpone.c), and
+ * redo reads their pages in the order of WAL.  The prefetcher overlaps those
+ * reads, but each still costs the kernel and the device a request.  So once redo
+ * has read a fair share of an "area" of a relation, we have the kernel fetch the
+ * rest of it, in a few large requests, and the prefetcher has nothing to do there.
  *
  * That is a bet that redo will come for more, and before the kernel has evicted
  * it.  To limit the stake, reads are counted in rounds.  A round is so short that
@@ -43,9 +43,6 @@
 /* A round may fetch one such part of effective_cache_size. */
 #define CACHE_PARTS			4
 
-/* A request that nearly any device can take */
-#define REQUEST_BLOCKS		(256 * 1024 / BLCKSZ)
-
 typedef struct Area
 {
 	BufferTag	start;			/* hash key */
@@ -56,6 +53,13 @@ typedef struct Area
 /* Of the current round */
 static HTAB *areas = NULL;
 static int	reads_left = 0;
+
+bool
+XLogMayReadAhead(void)
+{
+	return recovery_prefetch != RECOVERY_PREFETCH_OFF && maintenance_io_concurrency > 0 &&
+		!(io_direct_flags & IO_DIRECT_DATA);
+}
 
 static void
 start_round(void)
@@ -77,8 +81,8 @@ fetch_area(SMgrRelation smgr, ForkNumber fork, BlockNumber start)
 
 	/* Linux drops the part of an advice that exceeds the device's limit. */
 	smgrprefetch(smgr, fork, start, count);
-	for (int done = REQUEST_BLOCKS; done < count; done += REQUEST_BLOCKS)
-		smgrprefetch(smgr, fork, start + done, Min(count - done, REQUEST_BLOCKS));
+	for (int done = XLOG_READ_AHEAD_BLOCKS; done < count; done += XLOG_READ_AHEAD_BLOCKS)
+		smgrprefetch(smgr, fork, start + done, Min(count - done, XLOG_READ_AHEAD_BLOCKS));
 }
 
 /* Redo has just had to read this block, as it was not in the buffer pool. */
@@ -89,8 +93,7 @@ XLogReadAheadIfDense(const RelFileLocator *locator, ForkNumber fork, BlockNumber
 	Area	   *area;
 	bool		found;
 
-	if (recovery_prefetch == RECOVERY_PREFETCH_OFF || maintenance_io_concurrency == 0 ||
-		(io_direct_flags & IO_DIRECT_DATA))
+	if (!XLogMayReadAhead())
 		return;
 
 	if (reads_left <= 0)

@@ -45,12 +45,20 @@ identify_page(XLogReaderState *record)
 	return target;
 }
 
-/* Lock the page.  If the record has its bytes or its image, that is all it needs. */
+/*
+ * Lock the page.  If the record has its bytes or its image, that is all it needs, and bytes may
+ * not need it yet.
+ */
 static void
 read_page(XLogReaderState *record, RedoPage *target)
 {
 	if (XLogRecGetInfo(record) & XLOG_ZHEAP_BYTES)
-		target->buffer = XLogRedoBytes(record, ZHEAP_BLOCK_TABLE);
+	{
+		bool		frees = (XLogRecGetInfo(record) & XLOG_ZHEAP_OPMASK) != XLOG_ZHEAP_CHANGE;
+
+		if (!XLogPostponeBytes(record, ZHEAP_BLOCK_TABLE, frees ? zheap_page_room_for_row : NULL))
+			target->buffer = XLogRedoBytes(record, ZHEAP_BLOCK_TABLE);
+	}
 	else if (XLogReadBufferForRedo(record, ZHEAP_BLOCK_TABLE, &target->buffer) == BLK_NEEDS_REDO)
 	{
 		target->page = BufferGetPage(target->buffer);
@@ -59,7 +67,7 @@ read_page(XLogReaderState *record, RedoPage *target)
 	}
 }
 
-/* The page after redo; NULL if it is missing or broken. */
+/* The page after redo; NULL if it is missing, broken or left for later. */
 static Page
 resulting_page(const RedoPage *target)
 {

@@ -52,6 +52,9 @@ foreach my $checksums (1, 0)
 		filterfn => sub { $_[0] !~ m{^(postmaster\.pid|pg_wal/.+)$} });
 	chmod 0700, $backup or die "$backup: $!";
 	my @states = states_through($primary, small_changes(1));
+
+	# A new file makes redo replay the bytes that it has postponed.
+	$primary->safe_psql('postgres', 'CREATE TABLE halfway ()');
 	my $halfway = finish_segment($primary);
 	push @states, states_through($primary, small_changes(2));
 	append_to_file("$backup/backup_label",

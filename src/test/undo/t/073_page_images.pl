@@ -73,8 +73,29 @@ note "a one-row UPDATE logs $heap bytes on heap, and $zheap on zheap";
 cmp_ok($zheap, '<=', $heap, 'a one-row UPDATE logs no more than on heap');
 reconfigure($node, 'undo_discard_delay', '20ms');
 
-# Redo reads ahead where it finds the table's pages dense, if the cache has room.
+# Crash recovery visits each page once, unless it runs out of memory or meets a change of files.
 my $all_over = twins('UPDATE twin SET n = n + 1 WHERE id % 97 = 0');
+my $one_by_one = "DO 'BEGIN FOR i IN 1 .. 3 LOOP $all_over END LOOP; END';";
+foreach my $case (
+	[ 1, 'once', $one_by_one, '' ],
+	[ 2, 'before a table is dropped', "CREATE TABLE gone (); $all_over DROP TABLE gone; $all_over", '' ],
+	[ 'several', 'when memory is short', $one_by_one, 'maintenance_work_mem = 64kB' ])
+{
+	my ($expected, $name, $sql, $setting) = @$case;
+
+	$node->safe_psql('postgres', "CHECKPOINT; $sql");
+	append_to_file($node->data_dir . '/postgresql.auto.conf', "log_min_messages = debug2\n$setting\n");
+	my $logged = -s $node->logfile;
+	crash($node);
+	my $batches = () = slurp_file($node->logfile, $logged) =~ /replaying the postponed bytes/g;
+	is($batches > 2 ? 'several' : $batches, $expected, "postponed bytes are replayed $name");
+	twins_match($node, 'and rightly');
+	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
+}
+$node->restart;
+
+# A standby reads ahead where it finds the table's pages dense, if the cache has room.
+my $standby = start_standby('standby', $node);
 foreach my $case (
 	[ 1, 'all over the table', $all_over, '' ],
 	[ 0, 'of a few pages', twins('UPDATE twin SET n = n + 1 WHERE id % 1999 = 0'), '' ],
@@ -82,17 +103,19 @@ foreach my $case (
 	[ 0, 'without prefetching', $all_over, 'recovery_prefetch = off' ])
 {
 	my ($expected, $name, $sql, $setting) = @$case;
-	my $settings = $node->data_dir . '/postgresql.auto.conf';
 
-	$node->safe_psql('postgres', "CHECKPOINT; $sql");
-	append_to_file($settings, "log_min_messages = debug2\n$setting\n");
-	my $logged = -s $node->logfile;
-	crash($node);
-	is(scalar(() = slurp_file($node->logfile, $logged) =~ /reading ahead \d+ blocks from block 0 /g),
+	$node->safe_psql('postgres', 'CHECKPOINT');
+	$node->wait_for_replay_catchup($standby);
+	$standby->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
+	append_to_file($standby->data_dir . '/postgresql.auto.conf', "log_min_messages = debug2\n$setting\n");
+	$standby->restart;
+	my $logged = -s $standby->logfile;
+	$node->safe_psql('postgres', $sql);
+	$node->wait_for_replay_catchup($standby);
+	is(scalar(() = slurp_file($standby->logfile, $logged) =~ /reading ahead \d+ blocks from block 0 /g),
 		$expected, "reads ahead in redo $name");
-	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
 }
-$node->restart;
+$standby->stop;
 
 # The check compares whole pages, and so has to wait until they are.
 $node->safe_psql('postgres', 'CHECKPOINT');
@@ -103,7 +126,7 @@ tear($node->data_dir, @states);
 $node->start;
 settled_twins_match($node, 'wal_consistency_checking lets torn pages be mended');
 
-my $standby = start_standby('standby', $node);
+$standby = start_standby('checked', $node);
 $node->safe_psql('postgres', join '', small_changes(2));
 $node->wait_for_replay_catchup($standby);
 twins_match($standby, 'and finds the pages of a standby right');
