@@ -86,8 +86,9 @@ choose_dictionary(TempCompressor *compressor, const char *block, char *frame)
 	{
 		uint32		size = TempFrameEncode(frame, block, BLCKSZ, current);
 
-		/* A tie goes to the dictionary, which is faster. */
-		if (TempFrameEncode(frame, block, BLCKSZ, candidate) <= size + size / 32)
+		/* The dictionary is faster, which at the lowest levels is worth more. */
+		if (TempFrameEncode(frame, block, BLCKSZ, candidate) <=
+			size + (compressor->level <= 1 ? BLCKSZ : size) / 32)
 			compressor->dictionary = candidate.dictionary;
 		compressor->dictionary_tried = candidate.dictionary;
 	}

@@ -35,6 +35,9 @@
 #define HURRY_HASH_LOG		8
 #define HURRY_MIN_MATCH		6
 
+/* Blocks that get a dictionary have few literals, so level 1 does not encode those. */
+#define DICTIONARY_FAST_LEVEL	(-1)
+
 static bool
 set_parameters(ZSTD_CCtx *context, int level, bool hurry)
 {
@@ -137,7 +140,7 @@ TempZstdMakeDictionary(TempZstdDictionary *dictionary, const char *samples,
 
 	/* The dictionary's tables depend on the parameters, so those come first. */
 	if (dictionary->compressor && dictionary->for_decompression &&
-		set_parameters(dictionary->compressor, level, true) &&
+		set_parameters(dictionary->compressor, level == 1 ? DICTIONARY_FAST_LEVEL : level, true) &&
 		!ZSTD_isError(ZSTD_CCtx_loadDictionary(dictionary->compressor, image, size)))
 		return true;
 

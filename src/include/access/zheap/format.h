@@ -32,6 +32,16 @@ zheap_set_has(const bits8 *set, OffsetNumber offset)
 	return (set[offset / BITS_PER_BYTE] & 1 << (offset % BITS_PER_BYTE)) != 0;
 }
 
+/* Ask the processor for these bytes.  They need not exist. */
+static inline void
+zheap_prefetch_memory(uintptr_t start, int size)
+{
+#ifdef __GNUC__
+	for (int i = 0; i < size; i += 64)
+		__builtin_prefetch((const void *) (start + i));
+#endif
+}
+
 /* zheap_row.c */
 
 /* Room for any row that a page could hold. */

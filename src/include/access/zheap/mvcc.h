@@ -149,6 +149,7 @@ typedef struct ZHeapHold
 	dlist_node	node;			/* in its bucket, if in use */
 	bool		in_use;
 	bool		changes;		/* its rows are about to be updated or deleted */
+	bool		strong;			/* it may have more than KEY SHARE locks */
 	RelFileLocator locator;
 	BlockNumber block;
 	Oid			relid;
@@ -166,6 +167,7 @@ extern void zheap_hold_shmem_init(void);
 extern ZHeapHold *zheap_my_holds(void);
 extern void zheap_hold_begin(ZHeapHold *hold, Relation rel, BlockNumber block, bool changes);
 extern void zheap_hold_end(ZHeapHold *hold);
+extern void zheap_hold_add(ZHeapHold *hold, OffsetNumber offset, LockTupleMode mode);
 extern bool zheap_block_may_be_held(RelFileLocator locator, BlockNumber block);
 extern List *zheap_add_holders(List *lockers, Relation rel, BlockNumber block, OffsetNumber offset,
 							   bool skip_key_shares);

@@ -182,6 +182,7 @@ extern bool zheap_toasted_values_remain(TupleTableSlot *slot, const Bitmapset *c
 										bool keep);
 
 /* zheap_refetch.c */
+extern void zheap_expect_company(Buffer buffer);
 extern void zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned,
 							  TupleTableSlot *slot);
 extern bool zheap_fetch_as_of(Relation rel, ItemPointer tid, CommandId cid,

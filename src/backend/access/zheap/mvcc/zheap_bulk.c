@@ -185,12 +185,7 @@ patch_row_slowly(ZHeapWalk *walk, const ZHeapViewRow *row, const ZHeapStep *lead
 static void
 prefetch_next_record(const ZHeapRecord *record)
 {
-#ifdef __GNUC__
-	uintptr_t	next = (uintptr_t) record + record->undo.size;
-
-	for (int i = 0; i < Min(record->undo.size, PREFETCHED_BYTES); i += 64)
-		__builtin_prefetch((const void *) (next + i));
-#endif
+	zheap_prefetch_memory((uintptr_t) record + record->undo.size, Min(record->undo.size, PREFETCHED_BYTES));
 }
 
 /* Take back the first row's step, and the like for as many as follow it.  Returns how many. */

@@ -32,6 +32,7 @@ typedef struct HoldBucket
 {
 	LWLock		lock;
 	pg_atomic_uint32 count;
+	pg_atomic_uint32 strong_count;
 	dlist_head	holds;
 } HoldBucket;
 
@@ -64,6 +65,7 @@ zheap_hold_shmem_init(void)
 		{
 			LWLockInitialize(&shared->buckets[i].lock, shared->tranche);
 			pg_atomic_init_u32(&shared->buckets[i].count, 0);
+			pg_atomic_init_u32(&shared->buckets[i].strong_count, 0);
 			dlist_init(&shared->buckets[i].holds);
 		}
 		for (int i = 0; i < MaxBackends * ZHEAP_HOLDS_PER_BACKEND; i++)
@@ -96,6 +98,7 @@ zheap_hold_begin(ZHeapHold *hold, Relation rel, BlockNumber block, bool changes)
 
 	zheap_hold_end(hold);
 	hold->changes = changes;
+	hold->strong = false;
 	hold->locator = rel->rd_locator;
 	hold->block = block;
 	hold->relid = RelationGetRelid(rel);
@@ -111,6 +114,19 @@ zheap_hold_begin(ZHeapHold *hold, Relation rel, BlockNumber block, bool changes)
 	LWLockRelease(&bucket->lock);
 }
 
+/* The page must be locked exclusively. */
+void
+zheap_hold_add(ZHeapHold *hold, OffsetNumber offset, LockTupleMode mode)
+{
+	Assert(hold->in_use);
+
+	zheap_set_add(hold->rows[mode], offset);
+	if (mode == LockTupleKeyShare || hold->strong)
+		return;
+	hold->strong = true;
+	pg_atomic_fetch_add_u32(&bucket_of(hold->locator, hold->block)->strong_count, 1);
+}
+
 /* Give one of ours up, if it is in use.  This needs no lock. */
 void
 zheap_hold_end(ZHeapHold *hold)
@@ -123,6 +139,8 @@ zheap_hold_end(ZHeapHold *hold)
 	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
 	dlist_delete(&hold->node);
 	pg_atomic_fetch_sub_u32(&bucket->count, 1);
+	if (hold->strong)
+		pg_atomic_fetch_sub_u32(&bucket->strong_count, 1);
 	hold->in_use = false;
 	LWLockRelease(&bucket->lock);
 }
@@ -152,7 +170,28 @@ is_running(const ZHeapHold *hold)
 	return TransactionIdIsInProgress(XidFromFullTransactionId(hold->xid));
 }
 
-/* Add the row's holders to a list of ZHeapLockers, perhaps without others' KEY SHARE locks. */
+static List *
+add_holder(List *lockers, const ZHeapHold *hold, Relation rel, BlockNumber block, OffsetNumber offset,
+		   bool skip_key_shares)
+{
+	int			mode = zheap_hold_is_on(hold, rel, block) ? zheap_hold_mode(hold, offset) : -1;
+	bool		mine = mode >= 0 && zheap_xid_is_mine(hold->xid);
+	ZHeapLocker *locker;
+
+	if (mode < 0 || (!mine && ((skip_key_shares && mode == LockTupleKeyShare) || !is_running(hold))))
+		return lockers;
+	locker = palloc_object(ZHeapLocker);
+	locker->xid = hold->xid;
+	locker->top_xid = hold->top_xid;
+	locker->mode = mode;
+	locker->mine = mine;
+	return lappend(lockers, locker);
+}
+
+/*
+ * Add the row's holders to a list of ZHeapLockers, perhaps without others' KEY SHARE locks.  For
+ * that the page must be locked.
+ */
 List *
 zheap_add_holders(List *lockers, Relation rel, BlockNumber block, OffsetNumber offset,
 				  bool skip_key_shares)
@@ -163,21 +202,22 @@ zheap_add_holders(List *lockers, Relation rel, BlockNumber block, OffsetNumber o
 	if (likely(bucket == NULL))
 		return lockers;
 
-	dlist_foreach(iter, &bucket->holds)
+	/* A popular parent has a hold of each client. */
+	if (skip_key_shares && pg_atomic_read_u32(&bucket->strong_count) == 0)
 	{
-		const ZHeapHold *hold = dlist_container(ZHeapHold, node, iter.cur);
-		int			mode = zheap_hold_is_on(hold, rel, block) ? zheap_hold_mode(hold, offset) : -1;
-		bool		mine = mode >= 0 && zheap_xid_is_mine(hold->xid);
-		ZHeapLocker *locker;
+		const ZHeapHold *mine = zheap_my_holds();
 
-		if (mode < 0 || (!mine && ((skip_key_shares && mode == LockTupleKeyShare) || !is_running(hold))))
-			continue;
-		locker = palloc_object(ZHeapLocker);
-		locker->xid = hold->xid;
-		locker->top_xid = hold->top_xid;
-		locker->mode = mode;
-		locker->mine = mine;
-		lockers = lappend(lockers, locker);
+		for (int i = 0; i < ZHEAP_HOLDS_PER_BACKEND; i++)
+		{
+			if (mine[i].in_use)
+				lockers = add_holder(lockers, &mine[i], rel, block, offset, true);
+		}
+	}
+	else
+	{
+		dlist_foreach(iter, &bucket->holds)
+			lockers = add_holder(lockers, dlist_container(ZHeapHold, node, iter.cur), rel, block, offset,
+								 skip_key_shares);
 	}
 	LWLockRelease(&bucket->lock);
 	return lockers;

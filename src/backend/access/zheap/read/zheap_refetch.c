@@ -17,12 +17,35 @@
 #include "access/zheap/read.h"
 #include "storage/bufmgr.h"
 
+#define FETCHES_WORTH_A_PAGE	4
+
+/*
+ * Each batch of a hash join comes for a few rows of every page.  To wait for each row costs more
+ * than to have the whole page loaded at once.
+ */
+void
+zheap_expect_company(Buffer buffer)
+{
+	static Buffer last_buffer;
+	static uint64 fetches;
+
+	if (buffer != last_buffer)
+	{
+		if (fetches >= FETCHES_WORTH_A_PAGE)
+			zheap_prefetch_memory((uintptr_t) BufferGetPage(buffer), BLCKSZ);
+		last_buffer = buffer;
+		fetches = 0;
+	}
+	fetches++;
+}
+
 /* Fetch again a row that a scan under this snapshot has returned. */
 void
 zheap_refetch_row(Relation rel, ItemPointer tid, Snapshot scanned, TupleTableSlot *slot)
 {
 	Buffer		buffer = zheap_pin_page_of(rel, tid);
 
+	zheap_expect_company(buffer);
 	if (!zheap_fetch_from(rel, buffer, tid, scanned, slot, NULL))
 		zheap_report_lost_row(buffer, tid);
 	ReleaseBuffer(buffer);

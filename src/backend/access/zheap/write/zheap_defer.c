@@ -211,7 +211,7 @@ zheap_defer_change(ZHeapEdit *edit, const ZHeapEntry *entry, CommandId cid, cons
 	pending->nbytes += new_length;
 	pending->first = Min(pending->first, entry->offset);
 	pending->last = Max(pending->last, entry->offset);
-	zheap_set_add(pending->hold->rows[entry->mode], entry->offset);
+	zheap_hold_add(pending->hold, entry->offset, entry->mode);
 	return true;
 }
 

@@ -170,7 +170,7 @@ zheap_hold_lock(Relation rel, const ItemPointerData *tid, LockTupleMode mode)
 		return false;
 	if (survey.current == NULL)
 		survey.current = begin_hold(survey.free, rel, block, false);
-	zheap_set_add(survey.current->rows[mode], ItemPointerGetOffsetNumber(tid));
+	zheap_hold_add(survey.current, ItemPointerGetOffsetNumber(tid), mode);
 	return true;
 }
 

@@ -164,6 +164,8 @@ zheap_tuple_delete_extended(Relation rel, ItemPointer tid, CommandId cid, Snapsh
 	if (deferrable)
 		zheap_prepare_to_change(rel, tid);
 	zheap_claim_begin(&claim, rel, tid, snapshot, cid, XLTW_Delete);
+	zheap_edit_pin(&claim.edit, zheap_block_of(tid), NULL);
+	zheap_expect_company(claim.edit.buffer);
 	do
 		zheap_claim_examine(&claim);
 	while (!decide_claim(&claim, LockTupleExclusive, crosscheck, wait, tmfd, &result));
