@@ -69,6 +69,7 @@ tests += {
       't/090_convert.pl',
       't/091_convert_concurrency.pl',
       't/092_convert_failures.pl',
+      't/093_convert_full_disk.pl',
     ],
   },
 }

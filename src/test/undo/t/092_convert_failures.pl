@@ -20,18 +20,6 @@ my $node = start_node('main', allows_streaming => 1, conf => 'wal_keep_size = 1G
 
 sub sql { return $node->safe_psql('postgres', shift); }
 
-# Files of no relation, slots, and lists of files.
-sub leftovers
-{
-	my ($where) = @_;
-
-	return $where->safe_psql('postgres', q(CHECKPOINT;
-		SELECT file FROM pg_ls_dir('base/5') file
-		WHERE file ~ '^\d+$' AND pg_filenode_relation(0, file::oid) IS NULL;
-		SELECT slot_name FROM pg_replication_slots;
-		SELECT pg_ls_dir('pg_newfiles', true, false)));
-}
-
 sql('CREATE EXTENSION amcheck');
 create_twins($node);
 sql(twins('CREATE INDEX ON twin (n)'));

@@ -12,7 +12,7 @@ use Exporter 'import';
 use Test::More;
 use UndoTest;
 
-our @EXPORT = qw(convert method_of start_conversion pause_conversion resume is_sound);
+our @EXPORT = qw(convert method_of start_conversion pause_conversion resume leftovers is_sound);
 
 sub convert
 {
@@ -56,6 +56,18 @@ sub resume
 	detach($node, $point);
 	$node->safe_psql('postgres', "SELECT injection_points_wakeup('$point')");
 	return;
+}
+
+# Files of no relation, slots, and lists of files.
+sub leftovers
+{
+	my ($where) = @_;
+
+	return $where->safe_psql('postgres', q(CHECKPOINT;
+		SELECT file FROM pg_ls_dir('base/5') file
+		WHERE file ~ '^\d+$' AND pg_filenode_relation(0, file::oid) IS NULL;
+		SELECT slot_name FROM pg_replication_slots;
+		SELECT pg_ls_dir('pg_newfiles', true, false)));
 }
 
 # Needs amcheck.
