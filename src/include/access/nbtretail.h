@@ -27,6 +27,15 @@ typedef struct BTEntryJudge
 	void	   *arg;
 } BTEntryJudge;
 
+/* Where the last of a series of searches has ended.  It holds no pin. */
+typedef struct BTFinger
+{
+	MemoryContext context;		/* the caller sets this, and zeroes the rest */
+	BTScanInsert key;
+	BlockNumber leaf;
+	OffsetNumber offset;
+} BTFinger;
+
 /* Hears of each page that this process deletes, if set. */
 extern PGDLLIMPORT void (*BTPageDeletedHook) (Relation rel, BlockNumber block);
 
@@ -47,6 +56,9 @@ extern bool btrecycle_page(Relation rel, Relation heaprel, BlockNumber block);
 extern void btinsert_sorted(Relation rel, Relation heaprel, const IndexTuple *entries, int count,
 							IndexUniqueCheck check);
 extern bool btfind_gap(Relation rel, Relation heaprel, IndexTuple entry, IndexTuple *end);
+
+/* nbtfinger.c */
+extern Buffer btfind_first(Relation rel, BTFinger *finger, const Datum *values, ItemPointer tid);
 
 /* nbtshrink.c */
 extern double btestimate_free_share(Relation rel);

@@ -49,6 +49,10 @@ extern RowLoad *ExecBeginLoad(ModifyTableState *node, ResultRelInfo *target);
 extern bool ExecLoadRow(RowLoad *load, TupleTableSlot *slot);
 extern void ExecEndLoad(RowLoad *load);
 
+/* execConflict.c */
+extern bool ExecFindConflictQuickly(ResultRelInfo *target, int number, const Datum *values,
+									const bool *isnull, EState *estate, ItemPointer conflict);
+
 /* execBatch.c */
 extern bool ExecTryBatchRow(ModifyBatch *state, ModifyTableState *node, TupleTableSlot *slot);
 extern bool ExecTryBatchInsert(ModifyBatch *state, ModifyTableState *node, ResultRelInfo *target,
