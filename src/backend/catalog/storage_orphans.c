@@ -21,6 +21,7 @@
 #include "access/clog.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xlogbytes.h"
 #include "access/xloginsert.h"
 #include "catalog/storage.h"
 #include "catalog/storage_orphans.h"
@@ -226,5 +227,9 @@ smgr_redo_guard(XLogReaderState *record)
 	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_SMGR_GUARD)
 		write_guard(guard);
 	else
+	{
+		/* Postponed redo would bring the files back. */
+		XLogReplayPostponed();
 		apply_unguard(guard);
+	}
 }

@@ -52,9 +52,11 @@ typedef struct ConvertGate
 	int			rest_ms;		/* the writers' turn; 0 if they are not braked */
 	int			refusals;		/* in a row */
 	TimestampTz retry_at;		/* after the last of those */
+	TransactionId xid;			/* the subtransaction that took the lock */
 } ConvertGate;
 
 extern bool ConvertGateTryClose(ConvertGate *gate);
+extern bool ConvertGateAllowsSwitch(ConvertGate *gate);
 extern void ConvertGatePace(ConvertGate *gate);
 extern void ConvertGateBrake(ConvertGate *gate);
 extern void ConvertGateNap(void);

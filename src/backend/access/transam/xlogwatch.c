@@ -21,12 +21,18 @@
 #include "access/xlogwatch.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 /* The caller gets a turn after this many. */
 #define RECORDS_AT_A_TIME	1000
+
+#define FIRST_PATIENCE_MS	1000
+#define POLL_MS				10
 
 typedef struct UnfinishedChange
 {
@@ -53,6 +59,54 @@ start_bitmap(XLogWatch *watch)
 	MemoryContextSwitchTo(outer);
 }
 
+/* Returns false if they have not all ended in time. */
+static bool
+poll_for_writers(const LOCKTAG *tag, int64 patience)
+{
+	TimestampTz limit = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience);
+	const VirtualTransactionId *writer = GetLockConflicts(tag, ShareLock, NULL);
+
+	while (VirtualTransactionIdIsValid(*writer) && GetCurrentTimestamp() < limit)
+	{
+		if (VirtualXactLock(*writer, false))
+		{
+			writer++;
+			continue;
+		}
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS,
+						 WAIT_EVENT_CONVERT_TABLE_RETRY);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return !VirtualTransactionIdIsValid(*writer);
+}
+
+/*
+ * Keep WAL from a point after which all of the table's running writers have begun, and return
+ * that.  Nothing is kept while we wait for one that takes long, as that could fill the disk.
+ */
+static XLogRecPtr
+reserve_wal_for(Relation rel)
+{
+	LOCKTAG		tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(rel));
+	for (int64 patience = FIRST_PATIENCE_MS;; patience *= 2)
+	{
+		XLogRecPtr	start;
+
+		/* An ephemeral slot goes with an error or a crash. */
+		ReplicationSlotCreate(psprintf("pg_convert_%u_%u", MyDatabaseId, RelationGetRelid(rel)),
+							  false, RS_EPHEMERAL, false, false, false);
+		ReplicationSlotReserveWal();
+		start = GetXLogInsertRecPtr();
+		if (poll_for_writers(&tag, patience))
+			return start;
+		ReplicationSlotRelease();
+		WaitForLockers(tag, ShareLock, false);
+	}
+}
+
 /*
  * The table must be locked against getting another file.  This waits for its writers, so that
  * the watch misses nothing that a later snapshot does not see.
@@ -66,7 +120,6 @@ XLogWatchBegin(Relation rel)
 		.entrysize = sizeof(UnfinishedChange),
 		.hcxt = CurrentMemoryContext
 	};
-	LOCKTAG		tag;
 
 	watch->context = CurrentMemoryContext;
 	watch->locator = rel->rd_locator;
@@ -79,14 +132,7 @@ XLogWatchBegin(Relation rel)
 	if (watch->reader == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
 
-	/* An ephemeral slot goes with an error or a crash. */
-	ReplicationSlotCreate(psprintf("pg_convert_%u_%u", MyDatabaseId, RelationGetRelid(rel)),
-						  false, RS_EPHEMERAL, false, false, false);
-	ReplicationSlotReserveWal();
-	XLogBeginRead(watch->reader, GetXLogInsertRecPtr());
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(rel));
-	WaitForLockers(tag, ShareLock, false);
+	XLogBeginRead(watch->reader, reserve_wal_for(rel));
 	return watch;
 }
 

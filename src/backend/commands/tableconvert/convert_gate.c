@@ -15,18 +15,27 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "commands/tableconvert_internal.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
+#include "storage/standby.h"
+#include "utils/backend_status.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-/* Someone who comes at the worst moment waits for both. */
+/* Someone who comes at the worst moment waits for all three. */
 #define WAIT_MS			200
 #define HOLD_MS			250
+#define SWITCH_WAIT_MS	400
 
 /* The writers' turn, as the brake is first applied and at its hardest. */
 #define FIRST_REST_MS	500
@@ -55,7 +64,7 @@ relations_for(const ConvertGate *gate, LOCKMODE mode)
  * that has used the table were waiting to alter it.
  */
 static void
-lock_with_timeout(const ConvertGate *gate, LOCKMODE mode)
+lock_with_timeout(ConvertGate *gate, LOCKMODE mode)
 {
 	int			level = NewGUCNestLevel();
 
@@ -65,10 +74,46 @@ lock_with_timeout(const ConvertGate *gate, LOCKMODE mode)
 					  GUC_ACTION_SAVE, true, 0, false);
 	foreach_oid(relid, relations_for(gate, mode))
 		LockRelationOid(relid, mode);
+	gate->xid = GetCurrentTransactionIdIfAny();
 
 	/* The timeout may have come just as a lock was granted. */
 	CHECK_FOR_INTERRUPTS();
 	AtEOXact_GUC(true, level);
+}
+
+static void
+release_on_standbys(const ConvertGate *gate)
+{
+	foreach_oid(relid, gate->relids)
+		LogAccessExclusiveUnlock(relid, gate->xid);
+}
+
+/* A subtransaction's abort ends the report of progress. */
+static void
+roll_back_attempt(void)
+{
+	PgBackendStatus before = *MyBEEntry;
+
+	RollbackAndReleaseCurrentSubTransaction();
+	pgstat_progress_start_command(before.st_progress_command, before.st_progress_command_target);
+	for (int i = 0; i < PGSTAT_NUM_PROGRESS_PARAM; i++)
+		pgstat_progress_update_param(i, before.st_progress_param[i]);
+}
+
+static bool
+is_last_try(const ConvertGate *gate)
+{
+	return LockTimeout > 0 && (gate->refusals + 1) * WAIT_MS >= LockTimeout;
+}
+
+/* Writers need not be held up while it is someone else that we wait for. */
+static void
+back_off(ConvertGate *gate, LOCKMODE refused)
+{
+	gate->retry_at = ms_from_now(1000 << Min(gate->refusals, MAX_BACKOFF));
+	gate->refusals++;
+	if (refused == AccessExclusiveLock)
+		gate->rest_ms = 0;
 }
 
 /* The user's lock_timeout limits the sum of our waits. */
@@ -77,7 +122,7 @@ try_lock(ConvertGate *gate, LOCKMODE mode)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	bool		last_try = LockTimeout > 0 && (gate->refusals + 1) * WAIT_MS >= LockTimeout;
+	bool		last_try = is_last_try(gate);
 
 	Assert(gate->held == NoLock);
 	if (GetCurrentTimestamp() < gate->retry_at)
@@ -97,7 +142,7 @@ try_lock(ConvertGate *gate, LOCKMODE mode)
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
+		roll_back_attempt();
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || last_try)
 			ReThrowError(error);
 		FreeErrorData(error);
@@ -108,11 +153,11 @@ try_lock(ConvertGate *gate, LOCKMODE mode)
 
 	if (gate->held == NoLock)
 	{
-		gate->retry_at = ms_from_now(1000 << Min(gate->refusals, MAX_BACKOFF));
-		gate->refusals++;
+		if (mode == AccessExclusiveLock)
+			release_on_standbys(gate);
+		back_off(gate, mode);
 		return false;
 	}
-	gate->refusals = 0;
 	gate->until = ms_from_now(HOLD_MS);
 	return true;
 }
@@ -122,6 +167,8 @@ open_gate(ConvertGate *gate)
 {
 	foreach_oid(relid, relations_for(gate, gate->held))
 		UnlockRelationOid(relid, gate->held);
+	if (gate->held == AccessExclusiveLock)
+		release_on_standbys(gate);
 	gate->held = NoLock;
 	gate->until = ms_from_now(gate->rest_ms);
 }
@@ -134,8 +181,57 @@ bool
 ConvertGateTryClose(ConvertGate *gate)
 {
 	if (gate->held != NoLock)
+	{
 		open_gate(gate);
+		gate->refusals = 0;
+	}
 	return try_lock(gate, AccessExclusiveLock);
+}
+
+/* GRANT can update a relation's row in pg_class without a lock on the relation. */
+static bool
+is_being_updated(Oid relid)
+{
+	Relation	catalog = table_open(RelationRelationId, AccessShareLock);
+	SnapshotData dirty;
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool		updated = false;
+
+	InitDirtySnapshot(dirty);
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, &dirty, 1, &key);
+	while (!updated && systable_getnext(scan) != NULL)
+		updated = TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return updated;
+}
+
+/*
+ * Is everyone still locked out, with nothing for the switch to wait for?  If so, any wait that
+ * remains is limited until the end of the transaction.
+ */
+bool
+ConvertGateAllowsSwitch(ConvertGate *gate)
+{
+	if (gate->held != AccessExclusiveLock)
+		return false;
+
+	if (is_being_updated(linitial_oid(gate->relids)))
+	{
+		if (is_last_try(gate))
+			ereport(ERROR,
+					(errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					 errmsg("canceling statement due to lock timeout")));
+		open_gate(gate);
+		back_off(gate, AccessExclusiveLock);
+		return false;
+	}
+	AcceptInvalidationMessages();
+	set_config_option("lock_timeout", CppAsString2(SWITCH_WAIT_MS), PGC_SUSET, PGC_S_SESSION,
+					  GUC_ACTION_LOCAL, true, 0, false);
+	return true;
 }
 
 /* Call this often while catching up. */
@@ -145,10 +241,13 @@ ConvertGatePace(ConvertGate *gate)
 	CHECK_FOR_INTERRUPTS();
 	if ((gate->held == NoLock && gate->rest_ms == 0) || GetCurrentTimestamp() < gate->until)
 		return;
-	if (gate->held != NoLock)
-		open_gate(gate);
-	else
+	if (gate->held == NoLock)
 		(void) try_lock(gate, ShareLock);
+	else
+	{
+		open_gate(gate);
+		gate->refusals = 0;
+	}
 }
 
 /* The writers are outrunning us.  Make them pause now and then, or more often than so far. */

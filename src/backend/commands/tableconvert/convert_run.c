@@ -192,7 +192,7 @@ catch_up(Conversion *conversion)
 		if (took > SHORT_ROUND_MS && took > last - last / 4)
 			ConvertGateBrake(gate);
 		last = took;
-	} while (gate->held != AccessExclusiveLock);
+	} while (!ConvertGateAllowsSwitch(gate));
 }
 
 /* What the switch needs to have locked. */

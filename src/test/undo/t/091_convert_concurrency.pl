@@ -48,6 +48,8 @@ foreach my $method (qw(heap zheap))
 	attach($node, 'convert-copying', 'wait');
 	my $converter = start_conversion($node, convert($method));
 	wait_for_phase('waiting for writers');
+	$node->wait_for_event('client backend', 'virtualxid');
+	is(sql('SELECT count(*) FROM pg_replication_slots'), 0, 'no WAL is kept for a writer that takes long');
 	$writer->query_safe('COMMIT; BEGIN');
 
 	my @points = qw(convert-copying convert-index-built convert-patching convert-before-lock);
@@ -63,6 +65,7 @@ foreach my $method (qw(heap zheap))
 
 	# The open transaction keeps the lock from us, but we keep nobody from the table.
 	$node->wait_for_event('client backend', 'ConvertTableRetry');
+	is(sql('SELECT indexes_built FROM pg_stat_progress_convert_table'), 3, 'progress shows after a refusal');
 	sql(twins('INSERT INTO twin VALUES (' . -1e6 * $round . ')'));
 	$writer->query_safe("PREPARE TRANSACTION 'last'");
 	my @old = map { open_transaction($_) } $node, $node, $standby;
@@ -95,6 +98,18 @@ $holder->query_safe("SET deadlock_timeout = '1h'; ANALYZE zheap_twin; COMMIT");
 $converter->query('SELECT');
 like($converter->{stderr}, qr/deadlock detected/, 'a holder that needs our lock is not kept waiting for ever');
 $_->quit for $holder, $converter;
+
+# GRANT has the table's row in pg_class, but not the table.  So the lock is had, and given up.
+$holder = open_transaction($node, 'GRANT INSERT ON ALL TABLES IN SCHEMA public TO PUBLIC');
+$converter = start_conversion($node, convert('heap'));
+$node->wait_for_event('client backend', 'ConvertTableRetry');
+my $reader = open_transaction($node, 'TABLE zheap_twin LIMIT 1');
+sql('CHECKPOINT');
+$node->wait_for_replay_catchup($standby);
+twins_match($standby, 'a lock that is given up does not stay on the standby');
+$_->query_safe('COMMIT') for $holder, $reader;
+finish($_) for $converter, $holder, $reader;
+is_sound($node, 'heap', 'after a GRANT');
 
 # Each transaction changes both tables alike.
 my $script = $node->basedir . '/writer.sql';

@@ -88,4 +88,22 @@ $restored->start;
 is(leftovers($restored), '', 'nothing is left in a backup from midway');
 is_sound($restored, 'zheap', 'restored');
 
+# Redo meets bytes for the twin, and then the record that drops it, with no checkpoint between.
+$standby = start_standby('crashed', $node);
+$session = pause_at('zheap', 'convert-index-built');
+sql('CHECKPOINT');
+$node->wait_for_replay_catchup($standby);
+$standby->safe_psql('postgres', 'CHECKPOINT');
+attach($node, 'convert-before-lock', 'wait');
+resume($node, 'convert-index-built');
+$node->wait_for_event('client backend', 'convert-before-lock');
+sql("SELECT pg_logical_emit_message(false, 'flush', '', true)");
+$node->wait_for_replay_catchup($standby);
+$standby->promote;
+crash($standby);
+is(leftovers($standby), '', 'nothing comes back in a crash after a promotion');
+unlike(slurp_file($standby->logfile), qr/invalid page/, 'nor is anything taken for damage');
+resume($node, 'convert-before-lock');
+$session->quit;
+
 done_testing();

@@ -16,10 +16,12 @@
 #include "postgres.h"
 
 #include "access/nbtretail.h"
+#include "access/xact.h"
 #include "access/zheap/cleaner.h"
 #include "catalog/pg_am_d.h"
 #include "commands/vacuum.h"
 #include "storage/lmgr.h"
+#include "storage/standby.h"
 
 #define MIN_BLOCKS			32
 
@@ -73,6 +75,7 @@ shrink_index(ZHeapRound *round, Relation index)
 		BlockNumber lost = btshrink(index, round->rel, targets, must_let_go, &hold);
 
 		UnlockRelation(index, AccessExclusiveLock);
+		LogAccessExclusiveUnlock(RelationGetRelid(index), GetCurrentTransactionIdIfAny());
 		round->index_pages_lost += lost;
 		zheap_tally(ZHEAP_TALLY_PAGES_TRUNCATED, lost);
 	}
