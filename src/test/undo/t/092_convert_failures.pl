@@ -20,18 +20,6 @@ my $node = start_node('main', allows_streaming => 1, conf => 'wal_keep_size = 1G
 
 sub sql { return $node->safe_psql('postgres', shift); }
 
-# Files of no relation, slots, and lists of files.
-sub leftovers
-{
-	my ($where) = @_;
-
-	return $where->safe_psql('postgres', q(CHECKPOINT;
-		SELECT file FROM pg_ls_dir('base/5') file
-		WHERE file ~ '^\d+$' AND pg_filenode_relation(0, file::oid) IS NULL;
-		SELECT slot_name FROM pg_replication_slots;
-		SELECT pg_ls_dir('pg_newfiles', true, false)));
-}
-
 sql('CREATE EXTENSION amcheck');
 create_twins($node);
 sql(twins('CREATE INDEX ON twin (n)'));
@@ -99,5 +87,23 @@ $restored->init_from_backup($node, 'midway');
 $restored->start;
 is(leftovers($restored), '', 'nothing is left in a backup from midway');
 is_sound($restored, 'zheap', 'restored');
+
+# Redo meets bytes for the twin, and then the record that drops it, with no checkpoint between.
+$standby = start_standby('crashed', $node);
+$session = pause_at('zheap', 'convert-index-built');
+sql('CHECKPOINT');
+$node->wait_for_replay_catchup($standby);
+$standby->safe_psql('postgres', 'CHECKPOINT');
+attach($node, 'convert-before-lock', 'wait');
+resume($node, 'convert-index-built');
+$node->wait_for_event('client backend', 'convert-before-lock');
+sql("SELECT pg_logical_emit_message(false, 'flush', '', true)");
+$node->wait_for_replay_catchup($standby);
+$standby->promote;
+crash($standby);
+is(leftovers($standby), '', 'nothing comes back in a crash after a promotion');
+unlike(slurp_file($standby->logfile), qr/invalid page/, 'nor is anything taken for damage');
+resume($node, 'convert-before-lock');
+$session->quit;
 
 done_testing();
