@@ -28,19 +28,13 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-static bool
-says_concurrently(const AlterTableCmd *cmd)
-{
-	return cmd->subtype == AT_SetAccessMethod && cmd->def != NULL;
-}
-
 /* If so, ConvertTableConcurrently() takes the place of AlterTable(). */
 bool
 IsConcurrentConversion(const AlterTableStmt *stmt)
 {
 	foreach_node(AlterTableCmd, cmd, stmt->cmds)
 	{
-		if (says_concurrently(cmd))
+		if (cmd->subtype == AT_SetAccessMethodConcurrently)
 			return true;
 	}
 	return false;
@@ -101,6 +95,16 @@ next_transaction(void)
 	PushActiveSnapshot(GetTransactionSnapshot());
 }
 
+/* The subtype of our own is there so that no utility hook takes us for part of a transaction. */
+static AlterTableCmd *
+plain_command(const AlterTableStmt *stmt)
+{
+	AlterTableCmd *cmd = copyObject(linitial_node(AlterTableCmd, stmt->cmds));
+
+	cmd->subtype = AT_SetAccessMethod;
+	return cmd;
+}
+
 static void
 alter_locked_table(AlterTableStmt *stmt, Oid relid, AlterTableCmd *cmd)
 {
@@ -117,7 +121,7 @@ set_default_method(AlterTableStmt *stmt, Oid relid)
 
 	while (!ConvertGateTryClose(&gate))
 		ConvertGateNap();
-	alter_locked_table(stmt, relid, linitial(stmt->cmds));
+	alter_locked_table(stmt, relid, plain_command(stmt));
 }
 
 static void

@@ -98,6 +98,12 @@ is(sql("SELECT count(*) FROM pg_partition_tree('parts') JOIN pg_class c ON c.oid
 	"5\n200", 'the whole tree is converted');
 sql('DROP EVENT TRIGGER report');
 
+# An extension that passes ALTER TABLE on to other servers must be able to refuse this form.
+my ($plain, $concurrent) = map {
+	($node->psql('postgres', "SET debug_print_parse = on; SET client_min_messages = log; $_"))[2] =~ /:subtype (\d+)/
+} 'ALTER TABLE parts SET ACCESS METHOD zheap', convert('zheap', 'parts');
+cmp_ok($concurrent, '>', $plain, 'a utility hook sees another kind of subcommand');
+
 sql(q(CREATE TABLE keyless (id int UNIQUE, n int NOT NULL); CREATE UNIQUE INDEX ON keyless (n) WHERE n > 0;
 	CREATE UNLOGGED TABLE unlogged (id int PRIMARY KEY);
 	CREATE TABLE broken (id int PRIMARY KEY, n int); INSERT INTO broken VALUES (1, 0), (2, 0)));
