@@ -66,7 +66,7 @@ extern List *btfind_free_pages(Relation rel, int limit);
 extern BlockNumber btshrink(Relation rel, Relation heaprel, List *targets,
 							bool (*must_stop) (void *arg), void *arg);
 
-/* for the rest of nbtree */
+/* nbtretail.c and nbtsorted.c, for the rest of nbtree */
 extern bool _bt_revive(Relation rel, BTInsertState insertstate);
 extern void _bt_redo_revive(XLogReaderState *record);
 extern void _bt_redo_insert_sorted(XLogReaderState *record, Page page);
