@@ -33,6 +33,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/relfilenumbermap.h"
+#include "utils/syscache.h"
 
 /* The relations whose history one of our transactions has ended. */
 static List *ended = NIL;
@@ -371,4 +373,36 @@ NoteIndexBuilt(Relation table, Relation index)
 		start_at_our_commit(RelationGetRelid(index), InvalidOid, HISTORY_START_INDEXED);
 	else
 		RemoveHistoryStart(RelationGetRelid(index));
+}
+
+/* A swap comes here twice for each index, and one command can update a row only once. */
+static void
+start_swapped_index(Oid indexid)
+{
+	FormData_pg_history_start start;
+
+	if (!find_row(indexid, SnapshotSelf, &start, NULL) || start.hsxid != our_xid())
+		start_at_our_commit(indexid, InvalidOid, HISTORY_START_INDEXED);
+}
+
+/*
+ * Call this before a row of pg_class is updated.  Tools that rebuild an index online swap
+ * its file with a copy's, and what the one file lacks would then be noted for the other.
+ */
+void
+NoteIndexFileChange(Form_pg_class after)
+{
+	Oid			owner;
+
+	if (after->relkind != RELKIND_INDEX || after->relpersistence != RELPERSISTENCE_PERMANENT ||
+		after->oid < FirstNormalObjectId ||
+		after->relfilenode == GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode, ObjectIdGetDatum(after->oid)))
+		return;
+
+	owner = RelidByRelfilenumber(after->reltablespace, after->relfilenode);
+	if (OidIsValid(owner) && (has_row(owner) || has_row(after->oid)))
+	{
+		start_swapped_index(owner);
+		start_swapped_index(after->oid);
+	}
 }

@@ -16,6 +16,7 @@
 #define PG_HISTORY_START_H
 
 #include "catalog/genbki.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_history_start_d.h" /* IWYU pragma: export */
 #include "common/relpath.h"
 #include "utils/relcache.h"
@@ -59,6 +60,7 @@ extern void UpdateHistoryStart(Oid relid);
 extern void MoveHistoryStart(Relation rel, RelFileNumber new_number);
 extern void NoteTableEmptied(Relation rel);
 extern void NoteIndexBuilt(Relation table, Relation index);
+extern void NoteIndexFileChange(Form_pg_class after);
 extern void NoteChildChanged(Oid parent, Oid child);
 extern void RemoveHistoryStart(Oid relid);
 

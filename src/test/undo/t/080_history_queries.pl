@@ -187,6 +187,28 @@ INSERT INTO loaded SELECT g, g FROM generate_series(1, 5000) g));
 my $loaded = now();
 like(as_of($loaded, 'ALTER TABLE loaded ADD PRIMARY KEY (id); EXPLAIN SELECT FROM loaded @t WHERE id = 1'),
 	qr/loaded_pkey/, 'an index on rows that were only inserted lacks nothing');
+
+# Tools that rebuild an index online swap its file with a copy's.
+my $swap = q(UPDATE pg_class
+	SET relfilenode = CASE relname WHEN 'swapped_id' THEN :copy ELSE :original END WHERE relname);
+for my $updates (
+	"$swap IN ('swapped_id', 'swapped_copy')",
+	"$swap = 'swapped_id'; $swap = 'swapped_copy'",
+	"$swap = 'swapped_copy'; $swap = 'swapped_id'")
+{
+	sql('CREATE TABLE swapped (id int) WITH (keep_history); CREATE INDEX swapped_id ON swapped (id);
+		INSERT INTO swapped SELECT generate_series(1, 100)');
+	my $whole = now();
+	my $query = 'SET enable_seqscan = off; SELECT count(*) FROM swapped @t WHERE id > 0';
+
+	sql(qq(DELETE FROM swapped WHERE id > 10; CREATE INDEX CONCURRENTLY swapped_copy ON swapped (id);
+		SELECT pg_relation_filenode('swapped_id') original, pg_relation_filenode('swapped_copy') copy \\gset
+		BEGIN; LOCK swapped; $updates; COMMIT; DROP INDEX swapped_copy));
+	is(as_of($whole, $query), 100, 'an index that got a young file is not trusted');
+	like(as_of('now()', $query =~ s/SELECT/EXPLAIN SELECT/r), qr/swapped_id/, 'but serves later times');
+	sql('DROP TABLE swapped');
+}
+
 # A row that has changed a key in place, and then a column that is indexed only later
 sql('CREATE TABLE late (j int, k int) WITH (keep_history); CREATE INDEX ON late (j);
 	INSERT INTO late VALUES (1, 1), (1, 1); UPDATE late SET j = 2; UPDATE late SET k = 2;
