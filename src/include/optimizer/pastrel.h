@@ -18,6 +18,7 @@
 
 extern void prepare_past_entry(RangeTblEntry *rte);
 extern void adjust_past_rel(PlannerInfo *root, RelOptInfo *rel);
+extern void show_past_rel_to_hook(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
 extern bool past_is_checked_at_start(const RangeTblEntry *rte);
 extern bool past_forbids_pruning(const RangeTblEntry *rte);
 extern Node *scan_system_time(const Plan *plan, const List *rtable);

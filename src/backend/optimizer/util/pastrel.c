@@ -24,6 +24,8 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pastrel.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 #include "optimizer/prep.h"
 #include "parser/parsetree.h"
 #include "partitioning/partdesc.h"
@@ -153,6 +155,26 @@ adjust_past_rel(PlannerInfo *root, RelOptInfo *rel)
 	rel->partition_qual = NIL;
 	rel->notnullattnums = NULL;
 	drop_young_indexes(root, rel, rte);
+}
+
+/*
+ * A module's own scans would read the present.  Yet it must hear of the table, or it may
+ * take it for pruned.  So it gets a stand-in for our paths, and its own are dropped.
+ */
+void
+show_past_rel_to_hook(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
+{
+	List	   *paths = rel->pathlist;
+	List	   *partial_paths = rel->partial_pathlist;
+	Cardinality rows = rel->rows;
+
+	rel->pathlist = list_make1(create_seqscan_path(root, rel, rel->lateral_relids, 0));
+	rel->partial_pathlist = NIL;
+	set_rel_pathlist_hook(root, rel, rel->relid, rte);
+
+	rel->pathlist = paths;
+	rel->partial_pathlist = partial_paths;
+	rel->rows = rows;
 }
 
 static bool

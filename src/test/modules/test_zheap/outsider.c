@@ -18,11 +18,13 @@
 #include "commands/trigger.h"
 #include "executor/tuptable.h"
 #include "fmgr.h"
+#include "optimizer/paths.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 PG_FUNCTION_INFO_V1(call_heap);
 PG_FUNCTION_INFO_V1(count_former_rows);
+PG_FUNCTION_INFO_V1(take_over_scans);
 
 /* Call the named function on the first row of a table of one integer. */
 Datum
@@ -84,4 +86,21 @@ count_former_rows(PG_FUNCTION_ARGS)
 
 	elog(NOTICE, "the table had " INT64_FORMAT " rows", count);
 	return PointerGetDatum(NULL);
+}
+
+static void
+offer_empty_scan(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	if (rte->rtekind != RTE_RELATION)
+		return;
+	elog(NOTICE, "planning a scan of %s", rte->eref->aliasname);
+	mark_dummy_rel(rel);
+}
+
+/* For the rest of the session, give each table a scan of our own, which finds nothing. */
+Datum
+take_over_scans(PG_FUNCTION_ARGS)
+{
+	set_rel_pathlist_hook = offer_empty_scan;
+	PG_RETURN_VOID();
 }

@@ -34,4 +34,12 @@ for my $update ('UPDATE t SET n = n WHERE n < 4', 'MERGE INTO t USING (SELECT) s
 	like(messages_of($update), qr/the table had 10 rows/, "a trigger counts no row twice: $update");
 }
 
+sql('ALTER TABLE t SET (keep_history)');
+my (undef, $counts, $notices) = $node->psql(
+	'postgres', q(DO 'BEGIN PERFORM take_over_scans(); END';
+	SELECT count(*) FROM t AS present;
+	SELECT count(*) FROM t FOR SYSTEM_TIME AS OF now() AS past));
+like($notices, qr/planning a scan of past/, "the planner's hook hears of a table whose past is read");
+is($counts, "0\n10", 'but its scans serve only for the present');
+
 done_testing();
