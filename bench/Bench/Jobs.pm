@@ -79,7 +79,8 @@ sub run_queue
 		'--client=' . CLIENTS, '--rate=' . RATE, "--time=$seconds", "--file=$script");
 
 	return map {
-		(   "third quarter: $_" => median_between($trial->series($_), $seconds / 2, $seconds * 3 / 4),
+		(   "first quarter: $_" => median_between($trial->series($_), 0, $seconds / 4),
+			"third quarter: $_" => median_between($trial->series($_), $seconds / 2, $seconds * 3 / 4),
 			"last quarter: $_" => median_between($trial->series($_), $seconds * 3 / 4, $seconds))
 	} $trial->series_names;
 }

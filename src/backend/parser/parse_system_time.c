@@ -24,6 +24,8 @@
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
 #include "parser/parse_system_time.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
 /* Where an expression is, for a walk that looks out of it. */
@@ -125,5 +127,16 @@ transformSystemTime(ParseState *pstate, RangeTableSample *clause, RangeTblEntry 
 				 parser_errposition(pstate, exprLocation(time))));
 
 	rte->tablesample = makeNode(TableSampleClause);
+	rte->tablesample->tsmhandler = F_PG_SYSTEM_TIME;
 	rte->tablesample->args = list_make1(time);
+}
+
+/* Only a module that takes the clause for TABLESAMPLE comes here, or a query that it has written. */
+Datum
+pg_system_time(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("FOR SYSTEM_TIME is not supported here"),
+			 errdetail("An extension has taken the clause for TABLESAMPLE.")));
 }

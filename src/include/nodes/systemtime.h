@@ -4,10 +4,10 @@
  *	  How FOR SYSTEM_TIME AS OF is represented in a query.
  *
  * Modules allocate a RangeTblEntry at the size that it was released with.  So the clause
- * stands in its "tablesample", which it excludes anyway, as a TableSampleClause without a
- * handler.  The first argument is the time.  The planner adds a second, the OID of the
- * table that the query names, for its children to inherit; and unless that is read ONLY,
- * the start of its history as a third.  In the raw parse tree the clause is a
+ * stands in its "tablesample", which it excludes anyway, as a TableSampleClause whose handler
+ * only raises an error.  The first argument is the time.  The planner adds a second, the
+ * OID of the table that the query names, for its children to inherit; and unless that is
+ * read ONLY, the start of its history as a third.  In the raw parse tree the clause is a
  * RangeTableSample without a method.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
@@ -20,11 +20,12 @@
 #define SYSTEMTIME_H
 
 #include "nodes/parsenodes.h"
+#include "utils/fmgroids.h"
 
 static inline bool
 RTEReadsPast(const RangeTblEntry *rte)
 {
-	return rte->tablesample != NULL && !OidIsValid(rte->tablesample->tsmhandler);
+	return rte->tablesample != NULL && rte->tablesample->tsmhandler == F_PG_SYSTEM_TIME;
 }
 
 static inline Node *

@@ -188,6 +188,9 @@ my $loaded = now();
 like(as_of($loaded, 'ALTER TABLE loaded ADD PRIMARY KEY (id); EXPLAIN SELECT FROM loaded @t WHERE id = 1'),
 	qr/loaded_pkey/, 'an index on rows that were only inserted lacks nothing');
 
+like(($node->psql('postgres', 'SELECT FROM loaded TABLESAMPLE pg_system_time (now())'))[2],
+	qr/FOR SYSTEM_TIME is not supported here/, "what a module's own deparser makes of the clause is refused");
+
 # Tools that rebuild an index online swap its file with a copy's.
 my $swap = q(UPDATE pg_class
 	SET relfilenode = CASE relname WHEN 'swapped_id' THEN :copy ELSE :original END WHERE relname);
