@@ -64,7 +64,7 @@ ExecFindConflictQuickly(ResultRelInfo *target, int number, const Datum *values, 
 	Assert(RelationUpdatesInPlace(target->ri_RelationDesc));
 
 	if (index->rd_rel->relam != BTREE_AM_OID || info->ii_ExclusionOps != NULL ||
-		memchr(isnull, true, info->ii_NumIndexKeyAttrs) != NULL)
+		memchr(isnull, 1, info->ii_NumIndexKeyAttrs) != NULL)
 		return false;
 	if (search == NULL)
 	{
