@@ -12,6 +12,6 @@
 #ifndef PGUNDO_VERSION_H
 #define PGUNDO_VERSION_H
 
-#define PGUNDO_VERSION "0.1.0"
+#define PGUNDO_VERSION "0.2.0"
 
 #endif							/* PGUNDO_VERSION_H */

@@ -79,15 +79,18 @@ bool
 XLogPostponeBytes(XLogReaderState *record, uint8 block_id, XLogFreeSpaceFunction free_space)
 {
 	const DecodedBkpBlock *block = XLogRecGetBlock(record, block_id);
-	SMgrRelation smgr = smgropen(block->rlocator, INVALID_PROC_NUMBER);
+	SMgrRelation smgr;
 	BufferTag	tag;
 	PostponedPage *page;
 	PostponedBytes *bytes;
 	bool		found;
 
+	if (reachedConsistency || is_checked(record))
+		return false;
+
 	/* Later records must find the file extended. */
-	if (reachedConsistency || is_checked(record) ||
-		!smgrexists(smgr, block->forknum) || block->blkno >= smgrnblocks(smgr, block->forknum))
+	smgr = smgropen(block->rlocator, INVALID_PROC_NUMBER);
+	if (!smgrexists(smgr, block->forknum) || block->blkno >= smgrnblocks(smgr, block->forknum))
 		return false;
 
 	if (context == NULL)

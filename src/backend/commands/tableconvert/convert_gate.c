@@ -173,6 +173,14 @@ open_gate(ConvertGate *gate)
 	gate->until = ms_from_now(gate->rest_ms);
 }
 
+/* The lock has been held for its time, so earlier refusals no longer count. */
+static void
+end_hold(ConvertGate *gate)
+{
+	open_gate(gate);
+	gate->refusals = 0;
+}
+
 /*
  * Try to lock everyone out, until ConvertGatePace() finds that the time is up.  A brake's lock is
  * not upgraded, as any transaction that reads and then writes would deadlock with that.
@@ -181,10 +189,7 @@ bool
 ConvertGateTryClose(ConvertGate *gate)
 {
 	if (gate->held != NoLock)
-	{
-		open_gate(gate);
-		gate->refusals = 0;
-	}
+		end_hold(gate);
 	return try_lock(gate, AccessExclusiveLock);
 }
 
@@ -244,10 +249,7 @@ ConvertGatePace(ConvertGate *gate)
 	if (gate->held == NoLock)
 		(void) try_lock(gate, ShareLock);
 	else
-	{
-		open_gate(gate);
-		gate->refusals = 0;
-	}
+		end_hold(gate);
 }
 
 /* The writers are outrunning us.  Make them pause now and then, or more often than so far. */

@@ -23,6 +23,8 @@ typedef struct LockRequest
 	LockWaitPolicy policy;
 	TupleTableSlot *slot;
 	TM_FailureData *tmfd;
+	bool		wants_newest;	/* as of when the wait begins */
+	Snapshot	wait_began;
 } LockRequest;
 
 static void
@@ -126,6 +128,19 @@ lock_successors(LockRequest *request)
 	return TM_Ok;
 }
 
+/* Like heap, wait for one version, and fail if it is replaced meanwhile. */
+static void
+settle_on_version(LockRequest *request)
+{
+	ZHeapClaim *claim = &request->claim;
+
+	zheap_edit_unlock(&claim->edit);
+	request->wait_began = RegisterSnapshot(GetLatestSnapshot());
+	claim->vision = zheap_snapshot_vision(request->wait_began);
+	claim->vision.cid = request->cid;
+	claim->vision.exact_status = true;
+}
+
 /* Lock the version that the claim's vision picks, and put it in the slot. */
 static TM_Result
 lock_version(LockRequest *request)
@@ -141,6 +156,12 @@ lock_version(LockRequest *request)
 		result = judge_lock(request, &later);
 		if (result != TM_BeingModified)
 			break;
+
+		if (request->wants_newest && request->wait_began == NULL)
+		{
+			settle_on_version(request);
+			continue;
+		}
 
 		/* Like heap, wait for a later version whatever the policy. */
 		if (later)
@@ -233,6 +254,8 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 	request.policy = policy;
 	request.slot = slot;
 	request.tmfd = tmfd;
+	request.wants_newest = snapshot == SnapshotSelf;
+	request.wait_began = NULL;
 	zheap_prepare_to_hold(rel, zheap_block_of(tid));
 	zheap_claim_begin(&request.claim, rel, tid, snapshot, cid, XLTW_Lock);
 	request.claim.skips_key_shares = mode != LockTupleExclusive;
@@ -256,7 +279,7 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 	if (result == TM_Ok)
 		*tid = locked_tid;
 
-	if (snapshot == SnapshotSelf && (result == TM_SelfModified || result == TM_Invisible))
+	if (request.wants_newest && (result == TM_SelfModified || result == TM_Invisible))
 	{
 		request.claim.vision = zheap_latest_vision(InvalidCommandId);
 		zheap_claim_examine(&request.claim);
@@ -265,5 +288,6 @@ zheap_tuple_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlo
 	}
 
 	zheap_claim_end(&request.claim);
+	UnregisterSnapshot(request.wait_began);
 	return result;
 }
