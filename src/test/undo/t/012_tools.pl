@@ -29,8 +29,10 @@ wait_for_discard($node);
 my $end = $node->safe_psql('postgres',
 	"SELECT pg_logical_emit_message(false, 'flush', '', true)");
 
+# Left to choose a file, pg_waldump may take the segment size from an unused one.
+my @segments = map { $node->safe_psql('postgres', "SELECT pg_walfile_name('$_')") } $start, $end;
 my ($dump, $error) = run_command(
-	[ 'pg_waldump', "--path=$data/pg_wal", "--start=$start", "--end=$end" ]);
+	[ 'pg_waldump', "--path=$data/pg_wal", "--start=$start", "--end=$end", @segments ]);
 is($error, '', 'pg_waldump reads it all');
 ok($dump =~ $_, "pg_waldump shows $_")
   for qr/CHANGE slot: \d+, undo: [0-9A-F]{12}\/[0-9A-F]{5}, entries: \[patch 1/,

@@ -51,11 +51,12 @@ $node->safe_psql('postgres', 'CHECKPOINT');
 my $start = insert_lsn($node);
 $node->safe_psql('postgres', $one_row);
 my $end = insert_lsn($node);
-my @waldump = ('pg_waldump', '--path' => $node->data_dir, '--rmgr' => 'ZHeap',
-	'--start' => $start, '--end' => $end);
-command_like(\@waldump, qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[patch 1\]/,
+my @range = ('--path' => $node->data_dir, '--rmgr' => 'ZHeap',
+	'--start' => $start, '--end' => $end,
+	map { $node->safe_psql('postgres', "SELECT pg_walfile_name('$_')") } $start, $end);
+command_like([ 'pg_waldump', @range ], qr/desc: CHANGE\+BYTES slot: \d+, undo: .*entries: \[patch 1\]/,
 	'pg_waldump describes the change');
-command_like([ @waldump, '--stats=record' ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
+command_like([ 'pg_waldump', '--stats=record', @range ], qr{ZHeap/CHANGE\+BYTES +1 }, 'and counts it');
 
 # Once the page has had its image, the same change takes no more than on heap.  The
 # first ones after a discard are longer, so none may come in between.
