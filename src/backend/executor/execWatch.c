@@ -108,27 +108,40 @@ trigger_needs_row(const Trigger *trigger, CmdType operation)
 	return TRIGGER_FOR_DELETE(type);
 }
 
-/*
- * Does anything need each change of this table as it is made?  A plan's invalItems name every
- * function in it that is not built in.  The first rows have set up the projections.
- */
-bool
-ExecTargetIsWatched(const ModifyTableState *node, const ResultRelInfo *target)
+/* Has the target a row trigger that needs each change of this kind as it is made? */
+static bool
+triggers_need_rows(const ResultRelInfo *target, CmdType operation)
 {
-	const PlannedStmt *statement = node->ps.state->es_plannedstmt;
 	const TriggerDesc *triggers = target->ri_TrigDesc;
 
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
-		if (trigger_needs_row(&triggers->triggers[i], node->operation))
+		if (trigger_needs_row(&triggers->triggers[i], operation))
 			return true;
 	}
-	return node->mt_nrels != 1 || node->operation == CMD_MERGE || node->mt_writeOptions != 0 ||
+	return false;
+}
+
+/* A plan's invalItems name every function in it that is not built in. */
+static bool
+statement_is_watched(const ModifyTableState *node, const ResultRelInfo *target)
+{
+	const PlannedStmt *statement = node->ps.state->es_plannedstmt;
+
+	return node->mt_nrels != 1 || node->mt_writeOptions != 0 ||
 		castNode(ModifyTable, node->ps.plan)->onConflictAction != ONCONFLICT_NONE ||
 		target->ri_projectReturning != NULL || target->ri_WithCheckOptions != NIL ||
 		node->mt_transition_capture != NULL ||
 		statement->hasModifyingCTE || statement->invalItems != NIL ||
 		has_check_with_effects(RelationGetDescr(target->ri_RelationDesc)->constr);
+}
+
+/* Does anything need each change of this table as it is made?  The first rows have set up the projections. */
+bool
+ExecTargetIsWatched(const ModifyTableState *node, const ResultRelInfo *target)
+{
+	return node->operation == CMD_MERGE || triggers_need_rows(target, node->operation) ||
+		statement_is_watched(node, target);
 }
 
 /*
@@ -214,4 +227,44 @@ ExecSubplanMayWait(const ModifyTableState *node)
 			return true;
 	}
 	return plan_may_wait(outerPlanState(node), &may_count);
+}
+
+static bool
+action_is_watched(const ResultRelInfo *target, const MergeAction *action)
+{
+	bool		may_count = action->commandType == CMD_INSERT;
+
+	return (action->commandType != CMD_NOTHING && triggers_need_rows(target, action->commandType)) ||
+		has_effects(action->qual, &may_count) || has_effects((Node *) action->targetList, &may_count);
+}
+
+/*
+ * Could the order in which rows are updated or deleted show, other than in which of several
+ * errors comes first?  It decides whether a key is free, and whether a row has left its partition.
+ */
+bool
+ExecOrderIsWatched(const ModifyTableState *node)
+{
+	ResultRelInfo *target = node->resultRelInfo;
+	Relation	rel = target->ri_RelationDesc;
+	EState	   *estate = node->ps.state;
+
+	if (node->operation != CMD_DELETE &&
+		(target != node->rootResultRelInfo ||
+		 bms_overlap(ExecGetAllUpdatedCols(target, estate),
+					 RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_HOT_BLOCKING))))
+		return true;
+	if (node->operation != CMD_MERGE)
+		return ExecTargetIsWatched(node, target);
+
+	for (int kind = 0; kind < NUM_MERGE_MATCH_KINDS; kind++)
+	{
+		foreach_ptr(MergeActionState, state, target->ri_MergeActions[kind])
+		{
+			if (action_is_watched(target, state->mas_action))
+				return true;
+		}
+	}
+	return ((node->mt_merge_subcommands & MERGE_INSERT) && (node->mt_merge_subcommands & MERGE_DELETE)) ||
+		statement_is_watched(node, target);
 }

@@ -43,6 +43,7 @@ typedef struct ModifyBatch
 /* execWatch.c */
 extern bool ExecTargetIsWatched(const ModifyTableState *node, const ResultRelInfo *target);
 extern bool ExecSubplanMayWait(const ModifyTableState *node);
+extern bool ExecOrderIsWatched(const ModifyTableState *node);
 
 /* execLoad.c */
 extern RowLoad *ExecBeginLoad(ModifyTableState *node, ResultRelInfo *target);

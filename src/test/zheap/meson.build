@@ -32,6 +32,7 @@ tests += {
       't/022_costs.pl',
       't/023_dead_rows.pl',
       't/024_loads.pl',
+      't/025_page_order.pl',
     ],
   },
 }

@@ -1,0 +1,117 @@
+# Copyright (c) 2026, the pgundo contributors
+
+# Rows that hashing has scattered are changed in the order of their pages, with
+# the same outcome, and only where the order cannot show.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = PostgreSQL::Test::Cluster->new('main');
+$node->init;
+$node->append_conf('postgresql.conf',
+	"autovacuum = off\nzheap_cleaner = off\nwork_mem = 64kB\nhash_mem_multiplier = 1\n"
+	  . "enable_mergejoin = off\nenable_nestloop = off");
+$node->start;
+
+# Statements name the table as TBL.  A limit on temporary files rules out the sort.
+my %settings = (sorted => '', hashed => "SET temp_file_limit = '10GB';");
+my @tables = sort keys %settings;
+$node->safe_psql(
+	'postgres', q{
+CREATE TABLE source AS SELECT g id, g * 2 v, 'a' || g tag FROM generate_series(1, 42000) g;
+CREATE TABLE seen (n serial, id int);
+CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS
+  'BEGIN INSERT INTO seen (id) VALUES (OLD.id); RETURN NULL; END';
+ANALYZE source});
+
+sub on_table
+{
+	my ($sql, $table) = @_;
+	return $settings{$table} . $sql =~ s/\bTBL\b/$table/gr;
+}
+
+sub on_both
+{
+	my ($sql) = @_;
+	return map { $node->safe_psql('postgres', on_table($sql, $_)) } @tables;
+}
+
+sub fill
+{
+	return on_both(
+		q{DROP TABLE IF EXISTS TBL;
+		CREATE TABLE TBL (id int PRIMARY KEY, v int CHECK (v >= 0), tag text) USING zheap;
+		INSERT INTO TBL SELECT g, 0, repeat('b', 200) FROM generate_series(1, 40000) g; ANALYZE TBL});
+}
+
+sub agree
+{
+	my ($sql, $name) = @_;
+	my ($hashed, $sorted) = on_both($sql);
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is($sorted, $hashed, $name);
+}
+
+my $digest = "SELECT count(*), md5(string_agg(t::text, '' ORDER BY id)) FROM TBL t";
+my $update = 'UPDATE TBL t SET v = t.v + s.v, tag = rpad(s.tag, 200) FROM source s WHERE s.id = t.id';
+my $merge = 'MERGE INTO TBL t USING source s ON s.id = t.id';
+my $insert = 'WHEN NOT MATCHED THEN INSERT VALUES (s.id, 1)';
+
+# Each has whether it is to be sorted.
+for my $case (
+	[ 1, 'a join', $update ],
+	[   1, 'two matches for a row',
+		'UPDATE TBL t SET v = s.v FROM source s WHERE s.id - (s.id % 100 = 1)::int = t.id' ],
+	[ 1, 'a subquery', 'DELETE FROM TBL WHERE id IN (SELECT v / 2 FROM source WHERE id % 5 > 0)' ],
+	[   1, 'a hashed subquery',
+		"DELETE FROM TBL WHERE id IN (SELECT v / 2 FROM source WHERE id % 2 = 0)",
+		'SET enable_hashjoin = off; SET enable_nestloop = on; SET enable_sort = off;' ],
+	[ 1, 'MERGE', "$merge WHEN MATCHED AND s.id % 7 > 0 THEN UPDATE SET v = s.v $insert" ],
+	[ 0, 'MERGE that frees keys and takes them', "$merge WHEN MATCHED THEN DELETE $insert" ],
+	[ 0, 'a new key', 'UPDATE TBL t SET id = -s.id FROM source s WHERE s.id = t.id' ],
+	[ 0, 'RETURNING', "$update RETURNING t.id" ])
+{
+	my ($expected, $name, $sql, $prelude) = @$case;
+
+	fill();
+	my ($hashed, $sorted) = on_both(($prelude // '') . "EXPLAIN (ANALYZE, WAL) $sql");
+	my ($many, $few) = map { /WAL: records=(\d+)/ } $hashed, $sorted;
+
+	is($few < $many / 2 ? 1 : 0, $expected, "$name: $few records for $many");
+	agree($digest, "$name: the rows are the same");
+}
+
+fill();
+agree(
+	qq{CREATE TRIGGER see AFTER UPDATE ON TBL FOR EACH ROW EXECUTE FUNCTION see();
+	TRUNCATE seen; $update; SELECT count(*), md5(string_agg(id::text, ' ' ORDER BY n)) FROM seen},
+	'a trigger fires in the order of the join');
+
+fill();
+for my $table (@tables)
+{
+	like(($node->psql('postgres', on_table($update =~ s/t\.v \+/-79000 * (t.id = 39000)::int +/r, $table)))[2],
+		qr/violates check constraint.*\(39000, -1000,/s, "$table: an error ends the statement");
+
+	# The rows that it waits for are checked again, with the source's rows that they had.
+	my ($holder, $waiter) = map { $node->background_psql('postgres') } 1, 2;
+	$holder->query_safe(
+		"BEGIN; UPDATE $table SET v = 7 WHERE id IN (30001, 30002); DELETE FROM $table WHERE id = 30003");
+	$waiter->query_until(qr/started/, "\\echo started\n" . on_table("$update;\n", $table));
+	$node->poll_query_until('postgres', "SELECT count(*) > 0 FROM pg_locks WHERE NOT granted")
+	  or die 'the update does not wait';
+	$holder->query_safe('COMMIT');
+	is($waiter->query_safe("SELECT v FROM $table WHERE id BETWEEN 30000 AND 30003 ORDER BY id"),
+		"60000\n60009\n60011", "$table: it builds on concurrent changes");
+	$_->quit for $holder, $waiter;
+}
+$node->stop('immediate');
+$node->start;
+agree($digest, 'the rows are the same after a crash');
+
+done_testing();
