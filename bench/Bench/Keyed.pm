@@ -65,9 +65,25 @@ sub staging
 		'materialized view' => 'CREATE MATERIALIZED VIEW m AS TABLE s');
 }
 
+# work_mem follows the scale, so that the hash joins always have many batches.
+sub scattered
+{
+	my ($trial) = @_;
+
+	$trial->db->run(
+		"CREATE TABLE s USING heap AS SELECT id, id::bigint AS b, md5(id::text) AS note
+		 FROM generate_series(1, ${\ $trial->rows(5e6)}) id;
+		 CREATE TABLE t $no_vacuum AS TABLE s; ALTER TABLE t ADD PRIMARY KEY (id);
+		 SET work_mem = '${\ (64 + $trial->rows(4032))}kB'");
+	return costs(
+		$trial->db,
+		'join update' => 'UPDATE t SET b = s.b + 1 FROM s WHERE s.id = t.id',
+		'delete by subquery' => 'DELETE FROM t WHERE id IN (SELECT id FROM s WHERE b % 2 = 0)');
+}
+
 sub experiments
 {
-	return map { { name => $_, run => __PACKAGE__->can($_) } } qw(orders staging);
+	return map { { name => $_, run => __PACKAGE__->can($_) } } qw(orders staging scattered);
 }
 
 1;

@@ -5,10 +5,12 @@
  *
  * A hash join of many batches comes back to each page for each batch, and a hashed subquery
  * jumps about.  A method that writes a record for each visit of a page then writes one for nearly
- * every row.  So once the rows prove scattered, the rest are sorted by TID.
+ * every row.  So such rows are sorted by TID.
  *
  * No query can count on the order that hashing gives.  Any other order stays, as it may be
- * what keeps two statements from deadlock.  execWatch.c judges whether the order could show.
+ * what keeps two statements from deadlock.  For the same reason we sort all rows or none, and go
+ * by the number of batches: two joins that would take their rows in one order still do.
+ * execWatch.c judges whether the order could show.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -31,16 +33,19 @@
 #include "utils/guc.h"
 #include "utils/tuplesort.h"
 
-/* Judge by this many rows at a time. */
-#define SAMPLE_ROWS 4096
+/* A hashed subquery with fewer groups is not worth a sort. */
+#define MIN_GROUPS 4096
 
 /* With more rows than this for each visit of a page, sorting costs more than it saves. */
 #define SCATTERED_ROWS_PER_VISIT 6
 
+/* For a table without statistics */
+#define DEFAULT_ROWS_PER_PAGE 100
+
 typedef enum PageOrderPhase
 {
-	PAGE_ORDER_SAMPLING,
-	PAGE_ORDER_PASSING,			/* we may not sort */
+	PAGE_ORDER_UNDECIDED,
+	PAGE_ORDER_PASSING,
 	PAGE_ORDER_GATHERING,
 	PAGE_ORDER_RETURNING,
 } PageOrderPhase;
@@ -49,9 +54,7 @@ struct PageOrder
 {
 	ModifyTableState *node;
 	PageOrderPhase phase;
-	int64		rows;			/* in this sample; later, gathered */
-	int			visits;
-	BlockNumber block;
+	int64		gathered;
 	Tuplesortstate *sort;
 
 	/* The subplan's columns, then the TID and a serial number */
@@ -59,22 +62,27 @@ struct PageOrder
 	TupleTableSlot *sorted;
 };
 
-/* Is the order of the rows an accident of hashing?  With "already", only if that has shown. */
+/* Does hashing scatter the target's rows?  That shows once the first has been returned. */
 static bool
-is_hashed(const PlanState *state, bool already)
+is_scattered(const PlanState *state, double rows_per_page)
 {
 	if (IsA(state, AggState))
-		return ((const Agg *) state->plan)->aggstrategy == AGG_HASHED;
+	{
+		const AggState *agg = (const AggState *) state;
+
+		return agg->aggstrategy == AGG_HASHED &&
+			(agg->hash_ever_spilled || agg->hash_ngroups_current >= MIN_GROUPS);
+	}
 	if (IsA(state, HashJoinState))
 	{
 		const HashJoinTableData *table = ((const HashJoinState *) state)->hj_HashTable;
 
-		if (!already || (table != NULL && table->nbatch > 1))
+		if (table != NULL && table->nbatch > 1 && rows_per_page / table->nbatch < SCATTERED_ROWS_PER_VISIT)
 			return true;
 	}
 	else if (!IsA(state, NestLoopState))
 		return false;
-	return is_hashed(outerPlanState(state), already);
+	return is_scattered(outerPlanState(state), rows_per_page);
 }
 
 PageOrder *
@@ -83,7 +91,7 @@ ExecBeginPageOrder(ModifyTableState *node)
 	PageOrder  *order;
 
 	if (node->operation == CMD_INSERT || !RelationUpdatesInPlace(node->resultRelInfo->ri_RelationDesc) ||
-		!is_hashed(outerPlanState(node), false) || node->mt_nrels != 1 ||
+		!(IsA(outerPlanState(node), HashJoinState) || IsA(outerPlanState(node), NestLoopState)) || node->mt_nrels != 1 ||
 		node->resultRelInfo->ri_projectReturning != NULL)
 		return NULL;
 
@@ -126,25 +134,15 @@ begin_sort(PageOrder *order)
 
 /* Our file must not make a statement fail that would keep within its limit on heap. */
 static bool
-may_sort(ModifyTableState *node)
+should_sort(ModifyTableState *node)
 {
-	return temp_file_limit < 0 && list_length(outerPlanState(node)->plan->targetlist) + 2 <= MaxTupleAttributeNumber &&
+	const FormData_pg_class *table = node->resultRelInfo->ri_RelationDesc->rd_rel;
+	double		rows_per_page = table->relpages > 0 && table->reltuples > 0 ?
+		table->reltuples / table->relpages : DEFAULT_ROWS_PER_PAGE;
+
+	return is_scattered(outerPlanState(node), rows_per_page) && temp_file_limit < 0 &&
+		list_length(outerPlanState(node)->plan->targetlist) + 2 <= MaxTupleAttributeNumber &&
 		!ExecOrderIsWatched(node) && !ExecSubplanMayWait(node);
-}
-
-static void
-sample(PageOrder *order, ItemPointer tid)
-{
-	order->visits += ItemPointerGetBlockNumber(tid) != order->block;
-	order->block = ItemPointerGetBlockNumber(tid);
-	if (++order->rows < SAMPLE_ROWS)
-		return;
-
-	if (order->visits > SAMPLE_ROWS / SCATTERED_ROWS_PER_VISIT && is_hashed(outerPlanState(order->node), true))
-		order->phase = may_sort(order->node) ? PAGE_ORDER_GATHERING : PAGE_ORDER_PASSING;
-	if (order->phase == PAGE_ORDER_GATHERING)
-		begin_sort(order);
-	order->rows = order->visits = 0;
 }
 
 /* The slots are of different widths. */
@@ -167,7 +165,7 @@ gather(PageOrder *order, TupleTableSlot *row, ItemPointer tid)
 	int			key = row->tts_tupleDescriptor->natts;
 
 	slot->tts_values[key] = Int64GetDatum(itemptr_encode(tid));
-	slot->tts_values[key + 1] = Int64GetDatum(order->rows++);
+	slot->tts_values[key + 1] = Int64GetDatum(order->gathered++);
 	slot->tts_isnull[key] = slot->tts_isnull[key + 1] = false;
 	tuplesort_puttupleslot(order->sort, slot);
 }
@@ -192,6 +190,12 @@ ExecNextInPageOrder(PageOrder *order)
 		TupleTableSlot *row = ExecProcNode(outerPlanState(order->node));
 		ItemPointer tid;
 
+		if (order->phase == PAGE_ORDER_UNDECIDED)
+		{
+			order->phase = !TupIsNull(row) && should_sort(order->node) ? PAGE_ORDER_GATHERING : PAGE_ORDER_PASSING;
+			if (order->phase == PAGE_ORDER_GATHERING)
+				begin_sort(order);
+		}
 		if (TupIsNull(row) && order->phase == PAGE_ORDER_GATHERING)
 		{
 			tuplesort_performsort(order->sort);
@@ -200,11 +204,6 @@ ExecNextInPageOrder(PageOrder *order)
 		}
 		if (TupIsNull(row) || order->phase == PAGE_ORDER_PASSING || (tid = target_of(order, row)) == NULL)
 			return row;
-		if (order->phase == PAGE_ORDER_SAMPLING)
-		{
-			sample(order, tid);
-			return row;
-		}
 		gather(order, row, tid);
 	}
 	return next_sorted(order);

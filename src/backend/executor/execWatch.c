@@ -230,29 +230,68 @@ ExecSubplanMayWait(const ModifyTableState *node)
 }
 
 static bool
-action_is_watched(const ResultRelInfo *target, const MergeAction *action)
+function_may_see_order(Oid function, void *context)
 {
-	bool		may_count = action->commandType == CMD_INSERT;
-
-	return (action->commandType != CMD_NOTHING && triggers_need_rows(target, action->commandType)) ||
-		has_effects(action->qual, &may_count) || has_effects((Node *) action->targetList, &may_count);
+	return function >= FirstUnpinnedObjectId || func_volatile(function) == PROVOLATILE_VOLATILE;
 }
 
-/*
- * Could the order in which rows are updated or deleted show, other than in which of several
- * errors comes first?  It decides whether a key is free, and whether a row has left its partition.
- */
+/* Stricter than has_effects(), as even dice fall differently in another order. */
+static bool
+may_see_order(Node *node, void *context)
+{
+	return node != NULL &&
+		(IsA(node, CoerceToDomain) || IsA(node, NextValueExpr) || IsA(node, SubPlan) ||
+		 check_functions_in_node(node, function_may_see_order, NULL) ||
+		 expression_tree_walker(node, may_see_order, NULL));
+}
+
+/* MERGE's inserts keep their order, but get ahead of the updates and deletes. */
+static bool
+action_is_watched(const ResultRelInfo *target, const MergeAction *action)
+{
+	const TriggerDesc *triggers = target->ri_TrigDesc;
+	bool		may_count = true;
+
+	if (action->commandType != CMD_INSERT)
+		return (action->commandType != CMD_NOTHING && triggers_need_rows(target, action->commandType)) ||
+			may_see_order((Node *) list_make2(action->qual, action->targetList), NULL);
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (TRIGGER_FOR_ROW(trigger->tgtype) && TRIGGER_FOR_INSERT(trigger->tgtype) &&
+			RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_NONE)
+			return true;
+	}
+	return has_effects((Node *) list_make2(action->qual, action->targetList), &may_count);
+}
+
+/* The order decides whether a key is free, and whether a row has left its partition. */
+static bool
+new_rows_may_see_order(const ModifyTableState *node)
+{
+	ResultRelInfo *target = node->resultRelInfo;
+	const TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
+	const Bitmapset *indexed = RelationGetIndexAttrBitmap(target->ri_RelationDesc, INDEX_ATTR_BITMAP_HOT_BLOCKING);
+
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+	{
+		if (may_see_order(stringToNode(constraints->check[i].ccbin), NULL))
+			return true;
+	}
+	return target != node->rootResultRelInfo ||
+		bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, indexed) ||
+		bms_overlap(ExecGetAllUpdatedCols(target, node->ps.state), indexed);
+}
+
+/* Could the order of updates and deletes show, other than in which of several errors comes first? */
 bool
 ExecOrderIsWatched(const ModifyTableState *node)
 {
-	ResultRelInfo *target = node->resultRelInfo;
-	Relation	rel = target->ri_RelationDesc;
-	EState	   *estate = node->ps.state;
+	const ResultRelInfo *target = node->resultRelInfo;
 
-	if (node->operation != CMD_DELETE &&
-		(target != node->rootResultRelInfo ||
-		 bms_overlap(ExecGetAllUpdatedCols(target, estate),
-					 RelationGetIndexAttrBitmap(rel, INDEX_ATTR_BITMAP_HOT_BLOCKING))))
+	if (node->operation != CMD_DELETE && new_rows_may_see_order(node))
 		return true;
 	if (node->operation != CMD_MERGE)
 		return ExecTargetIsWatched(node, target);

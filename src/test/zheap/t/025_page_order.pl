@@ -26,6 +26,7 @@ CREATE TABLE source AS SELECT g id, g * 2 v, 'a' || g tag FROM generate_series(1
 CREATE TABLE seen (n serial, id int);
 CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS
   'BEGIN INSERT INTO seen (id) VALUES (OLD.id); RETURN NULL; END';
+CREATE FUNCTION allowed(int) RETURNS bool STABLE LANGUAGE sql RETURN $1 >= 0;
 ANALYZE source});
 
 sub on_table
@@ -74,6 +75,12 @@ for my $case (
 	[ 1, 'MERGE', "$merge WHEN MATCHED AND s.id % 7 > 0 THEN UPDATE SET v = s.v $insert" ],
 	[ 0, 'MERGE that frees keys and takes them', "$merge WHEN MATCHED THEN DELETE $insert" ],
 	[ 0, 'a new key', 'UPDATE TBL t SET id = -s.id FROM source s WHERE s.id = t.id' ],
+	[ 0, 'dice', "$merge WHEN MATCHED THEN UPDATE SET v = random(1, 99)", 'SELECT setseed(0);' ],
+	[ 0, 'an index on the whole row', $update, 'CREATE INDEX ON TBL ((TBL IS NULL));' ],
+	[ 0, 'a check that calls a function', $update, 'ALTER TABLE TBL ADD CHECK (allowed(v));' ],
+	[   0, 'MERGE with a trigger on its inserts',
+		"$merge WHEN MATCHED THEN UPDATE SET v = s.v $insert",
+		'CREATE TRIGGER see AFTER INSERT ON TBL FOR EACH ROW EXECUTE FUNCTION see();' ],
 	[ 0, 'RETURNING', "$update RETURNING t.id" ])
 {
 	my ($expected, $name, $sql, $prelude) = @$case;
