@@ -254,7 +254,7 @@ action_is_watched(const ResultRelInfo *target, const MergeAction *action)
 
 	if (action->commandType != CMD_INSERT)
 		return (action->commandType != CMD_NOTHING && triggers_need_rows(target, action->commandType)) ||
-			may_see_order((Node *) list_make2(action->qual, action->targetList), NULL);
+			may_see_order(action->qual, NULL) || may_see_order((Node *) action->targetList, NULL);
 
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
@@ -264,7 +264,7 @@ action_is_watched(const ResultRelInfo *target, const MergeAction *action)
 			RI_FKey_trigger_type(trigger->tgfoid) == RI_TRIGGER_NONE)
 			return true;
 	}
-	return has_effects((Node *) list_make2(action->qual, action->targetList), &may_count);
+	return has_effects(action->qual, &may_count) || has_effects((Node *) action->targetList, &may_count);
 }
 
 /* The order decides whether a key is free, and whether a row has left its partition. */
