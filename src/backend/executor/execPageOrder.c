@@ -10,7 +10,10 @@
  * No query can count on the order that hashing gives.  Any other order stays, as it may be
  * what keeps two statements from deadlock.  For the same reason we sort all rows or none, and go
  * by the number of batches: two joins that would take their rows in one order still do.
- * execWatch.c judges whether the order could show.
+ *
+ * execWatch.c judges whether the order could show, and execRehearse.c keeps errors in the join's
+ * order.  The first row that it cannot vouch for is the last to be sorted, and so the only one
+ * among them that can fail.
  *
  * Portions Copyright (c) 2026, the pgundo contributors
  *
@@ -27,6 +30,7 @@
 #include "catalog/pg_type_d.h"
 #include "executor/execBatch.h"
 #include "executor/execPageOrder.h"
+#include "executor/execRehearse.h"
 #include "executor/executor.h"
 #include "executor/hashjoin.h"
 #include "miscadmin.h"
@@ -54,7 +58,9 @@ struct PageOrder
 {
 	ModifyTableState *node;
 	PageOrderPhase phase;
+	bool		subplan_ended;
 	int64		gathered;
+	Rehearsal  *rehearsal;
 	Tuplesortstate *sort;
 
 	/* The subplan's columns, then the TID and a serial number */
@@ -88,11 +94,18 @@ is_scattered(const PlanState *state, double rows_per_page)
 PageOrder *
 ExecBeginPageOrder(ModifyTableState *node)
 {
+	PlanState  *subplan = outerPlanState(node);
 	PageOrder  *order;
 
 	if (node->operation == CMD_INSERT || !RelationUpdatesInPlace(node->resultRelInfo->ri_RelationDesc) ||
-		!(IsA(outerPlanState(node), HashJoinState) || IsA(outerPlanState(node), NestLoopState)) || node->mt_nrels != 1 ||
-		node->resultRelInfo->ri_projectReturning != NULL)
+		!(IsA(subplan, HashJoinState) || IsA(subplan, NestLoopState)))
+		return NULL;
+
+	/*
+	 * We serve one table, and one call of the node: RETURNING makes a call
+	 * for each row.
+	 */
+	if (node->mt_nrels != 1 || node->resultRelInfo->ri_projectReturning != NULL)
 		return NULL;
 
 	order = palloc0_object(PageOrder);
@@ -170,41 +183,63 @@ gather(PageOrder *order, TupleTableSlot *row, ItemPointer tid)
 	tuplesort_puttupleslot(order->sort, slot);
 }
 
+/* Returns each row that has no target as it comes, and NULL once the others are sorted. */
+static TupleTableSlot *
+gather_rows(PageOrder *order, TupleTableSlot *row)
+{
+	for (; !TupIsNull(row); row = ExecProcNode(outerPlanState(order->node)))
+	{
+		ItemPointer tid = target_of(order, row);
+
+		if (tid == NULL)
+			return row;
+		gather(order, row, tid);
+		if (order->rehearsal != NULL && !ExecRehearseChange(order->rehearsal, row, tid))
+			break;
+	}
+	order->subplan_ended = TupIsNull(row);
+	tuplesort_performsort(order->sort);
+	order->phase = PAGE_ORDER_RETURNING;
+	return NULL;
+}
+
 /* Expressions have been built for the subplan's own slot, which is virtual. */
 static TupleTableSlot *
 next_sorted(PageOrder *order)
 {
+	PlanState  *subplan = outerPlanState(order->node);
+
 	CHECK_FOR_INTERRUPTS();
 	if (tuplesort_gettupleslot(order->sort, true, false, order->sorted, NULL))
-		return copy_columns(outerPlanState(order->node)->ps_ResultTupleSlot, order->sorted);
+		return copy_columns(subplan->ps_ResultTupleSlot, order->sorted);
+
 	tuplesort_end(order->sort);
-	return NULL;
+	order->phase = PAGE_ORDER_PASSING;
+	return order->subplan_ended ? NULL : ExecProcNode(subplan);
 }
 
 /* Takes the place of ExecProcNode() on the subplan. */
 TupleTableSlot *
 ExecNextInPageOrder(PageOrder *order)
 {
-	while (order->phase != PAGE_ORDER_RETURNING)
-	{
-		TupleTableSlot *row = ExecProcNode(outerPlanState(order->node));
-		ItemPointer tid;
+	TupleTableSlot *row;
 
-		if (order->phase == PAGE_ORDER_UNDECIDED)
+	if (order->phase == PAGE_ORDER_RETURNING)
+		return next_sorted(order);
+
+	row = ExecProcNode(outerPlanState(order->node));
+	if (order->phase == PAGE_ORDER_UNDECIDED)
+	{
+		order->phase = !TupIsNull(row) && should_sort(order->node) ? PAGE_ORDER_GATHERING : PAGE_ORDER_PASSING;
+		if (order->phase == PAGE_ORDER_GATHERING)
 		{
-			order->phase = !TupIsNull(row) && should_sort(order->node) ? PAGE_ORDER_GATHERING : PAGE_ORDER_PASSING;
-			if (order->phase == PAGE_ORDER_GATHERING)
-				begin_sort(order);
+			begin_sort(order);
+			order->rehearsal = ExecBeginRehearsal(order->node);
 		}
-		if (TupIsNull(row) && order->phase == PAGE_ORDER_GATHERING)
-		{
-			tuplesort_performsort(order->sort);
-			order->phase = PAGE_ORDER_RETURNING;
-			break;
-		}
-		if (TupIsNull(row) || order->phase == PAGE_ORDER_PASSING || (tid = target_of(order, row)) == NULL)
-			return row;
-		gather(order, row, tid);
 	}
-	return next_sorted(order);
+	if (order->phase == PAGE_ORDER_PASSING)
+		return row;
+
+	row = gather_rows(order, row);
+	return row != NULL ? row : next_sorted(order);
 }

@@ -267,14 +267,21 @@ action_is_watched(const ResultRelInfo *target, const MergeAction *action)
 	return has_effects(action->qual, &may_count) || has_effects((Node *) action->targetList, &may_count);
 }
 
-/* The order decides whether a key is free, and whether a row has left its partition. */
+/*
+ * The order decides whether a key is free.  It also decides the first error of a foreign key, a
+ * partition's bounds or a generated column, none of which execRehearse.c tries.
+ */
 static bool
 new_rows_may_see_order(const ModifyTableState *node)
 {
 	ResultRelInfo *target = node->resultRelInfo;
-	const TupleConstr *constraints = RelationGetDescr(target->ri_RelationDesc)->constr;
-	const Bitmapset *indexed = RelationGetIndexAttrBitmap(target->ri_RelationDesc, INDEX_ATTR_BITMAP_HOT_BLOCKING);
+	Relation	table = target->ri_RelationDesc;
+	const TupleConstr *constraints = RelationGetDescr(table)->constr;
+	const Bitmapset *indexed = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_HOT_BLOCKING);
 
+	if (RelationGetFKeyList(table) != NIL || table->rd_rel->relispartition ||
+		(constraints != NULL && (constraints->has_generated_stored || constraints->has_generated_virtual)))
+		return true;
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
 	{
 		if (may_see_order(stringToNode(constraints->check[i].ccbin), NULL))
@@ -285,7 +292,7 @@ new_rows_may_see_order(const ModifyTableState *node)
 		bms_overlap(ExecGetAllUpdatedCols(target, node->ps.state), indexed);
 }
 
-/* Could the order of updates and deletes show, other than in which of several errors comes first? */
+/* Could the order of updates and deletes show, other than in errors that execRehearse.c finds? */
 bool
 ExecOrderIsWatched(const ModifyTableState *node)
 {
@@ -295,6 +302,8 @@ ExecOrderIsWatched(const ModifyTableState *node)
 		return true;
 	if (node->operation != CMD_MERGE)
 		return ExecTargetIsWatched(node, target);
+	if (target->ri_MergeActions[MERGE_WHEN_NOT_MATCHED_BY_SOURCE] != NIL)
+		return true;
 
 	for (int kind = 0; kind < NUM_MERGE_MATCH_KINDS; kind++)
 	{

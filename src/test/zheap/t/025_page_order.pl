@@ -45,7 +45,7 @@ sub fill
 {
 	return on_both(
 		q{DROP TABLE IF EXISTS TBL;
-		CREATE TABLE TBL (id int PRIMARY KEY, v int CHECK (v >= 0), tag text) USING zheap;
+		CREATE TABLE TBL (id int PRIMARY KEY, v int CONSTRAINT positive CHECK (v >= 0), tag text) USING zheap;
 		INSERT INTO TBL SELECT g, 0, repeat('b', 200) FROM generate_series(1, 40000) g; ANALYZE TBL});
 }
 
@@ -81,6 +81,7 @@ for my $case (
 	[   0, 'MERGE with a trigger on its inserts',
 		"$merge WHEN MATCHED THEN UPDATE SET v = s.v $insert",
 		'CREATE TRIGGER see AFTER INSERT ON TBL FOR EACH ROW EXECUTE FUNCTION see();' ],
+	[ 0, 'a foreign key', $update, 'ALTER TABLE TBL ADD FOREIGN KEY (id) REFERENCES TBL;' ],
 	[ 0, 'RETURNING', "$update RETURNING t.id" ])
 {
 	my ($expected, $name, $sql, $prelude) = @$case;
@@ -99,12 +100,44 @@ agree(
 	TRUNCATE seen; $update; SELECT count(*), md5(string_agg(id::text, ' ' ORDER BY n)) FROM seen},
 	'a trigger fires in the order of the join');
 
+# Many rows fail, in more than one way.
+my $no_check = 'ALTER TABLE TBL DROP CONSTRAINT positive, ALTER v SET NOT NULL;';
+my $some = 's.id % 997 = 0';
+my $update_to = 'UPDATE TBL t SET v = %s FROM source s WHERE s.id = t.id';
+my $twice = 'MERGE INTO TBL t USING (TABLE source UNION ALL SELECT * FROM source s WHERE s.id % 997 = 0) s ON s.id = t.id';
+for my $case (
+	[ 'a check', '', sprintf($update_to, "CASE WHEN $some THEN -s.v ELSE s.v END") ],
+	[ 'a null', $no_check, sprintf($update_to, "CASE WHEN NOT $some THEN s.v END") ],
+	[ 'a null that was there', "UPDATE TBL s SET v = NULL WHERE $some; ALTER TABLE TBL DROP CONSTRAINT positive, ADD NOT NULL v NOT VALID;",
+		'UPDATE TBL t SET tag = s.tag FROM source s WHERE s.id = t.id' ],
+	[ 'a check, then the join', '', sprintf($update_to, "CASE WHEN s.id = 20000 THEN s.tag::int WHEN $some THEN -1 END") ],
+	[ 'a generated column', "ALTER TABLE TBL ADD w int GENERATED ALWAYS AS (CASE WHEN v % 997 = 1 THEN (v::text || 'x')::int END) STORED;",
+		sprintf($update_to, 's.id') ],
+	[ 'a cast in MERGE', $no_check, "$merge WHEN MATCHED THEN UPDATE SET v = CASE WHEN $some THEN s.tag::int ELSE 1 END" ],
+	[ 'a cast of the old row', $no_check, "$merge WHEN MATCHED AND $some AND (t.id || s.tag)::int > 0 THEN DELETE" ],
+	[ 'a null in MERGE', $no_check, "$merge WHEN MATCHED THEN UPDATE SET v = CASE WHEN NOT $some THEN 1 END" ],
+	[ 'a check, then an insert', '',
+		"$merge WHEN MATCHED THEN UPDATE SET v = -s.v WHEN NOT MATCHED THEN INSERT VALUES (1, 1)" ],
+	[ 'a second match, then an insert', '',
+		"$twice WHEN MATCHED THEN UPDATE SET v = 1 WHEN NOT MATCHED AND s.id = 41001 THEN INSERT VALUES (1, 1)" ])
+{
+	my ($name, $prelude, $sql) = @$case;
+
+	fill();
+	on_both($prelude);
+	my ($hashed, $sorted) = map { ($node->psql('postgres', on_table($sql, $_)))[2] =~ s/$_/TBL/gr } @tables;
+
+	like($hashed, qr/ERROR:  (new row|null value|invalid input|duplicate key|MERGE command)/, "$name: the statement fails");
+	is($sorted, $hashed, "$name: the error is the same");
+}
+
+fill();
+agree("$twice WHEN MATCHED AND NOT $some THEN UPDATE SET v = s.v;\n\\echo :ROW_COUNT\n$digest",
+	'the join goes on after a second match that changes nothing');
+
 fill();
 for my $table (@tables)
 {
-	like(($node->psql('postgres', on_table($update =~ s/t\.v \+/-79000 * (t.id = 39000)::int +/r, $table)))[2],
-		qr/violates check constraint.*\(39000, -1000,/s, "$table: an error ends the statement");
-
 	# The rows that it waits for are checked again, with the source's rows that they had.
 	my ($holder, $waiter) = map { $node->background_psql('postgres') } 1, 2;
 	$holder->query_safe(
