@@ -2,6 +2,7 @@
 
 top ?= .
 config = $(top)/config
+server = $(if $(INSTALLED),,deps assemble)
 
 define help
 To install:  ./configure [PostgreSQL's options] && make && make install
@@ -14,6 +15,8 @@ To install:  ./configure [PostgreSQL's options] && make && make install
   make sanitize         run zheap's regression tests and the fuzzers, sanitized
   make bench            run the benchmarks, into out/bench/
   make deps             install the packages that a build needs
+
+  demo, psql and bench take INSTALLED=prefix, to use that in place of a new build.
 
   make assemble         bring postgres/ up to date
   make save             take the work in postgres/ back [PATCH=name] [FILES=...]
@@ -68,14 +71,14 @@ zheap-suites: test-deps assemble
 sanitize: test-deps assemble
 	@$(config)/sanitize $(DIRS)
 
-demo: deps assemble
+demo: $(server)
 	@$(config)/with-server $(top)/bench/demo $(if $(ROWS),--rows $(ROWS)) \
 		$(if $(METHOD),--method $(METHOD))
 
-psql: deps assemble
+psql: $(server)
 	@$(config)/with-server psql
 
-bench: deps assemble
+bench: $(server)
 	@$(config)/install-packages bench
 	@$(config)/with-server $(top)/bench/run --output $(top)/out/bench $(BENCH)
 

@@ -204,7 +204,7 @@ sub experiments
 		@over_time,
 		{ name => 'inserters', run => \&inserters },
 		{ name => 'half-rolled-back', run => \&half_rolled_back },
-		{ name => 'one-parent', run => \&one_parent },
+		{ name => 'one-parent', run => \&one_parent, noisy => 1 },
 		{
 			name => 'small-buffers',
 			run => \&small_buffers,
