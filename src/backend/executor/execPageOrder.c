@@ -8,7 +8,7 @@
  * every row.  So such rows are sorted by TID.
  *
  * No query can count on the order that hashing gives.  Any other order stays, as it may be
- * what keeps two statements from deadlock.  For the same reason we sort all rows or none, and go
+ * what keeps two statements from deadlock.  For the same reason we decide at the first row, and go
  * by the number of batches: two joins that would take their rows in one order still do.
  *
  * execWatch.c judges whether the order could show, and execRehearse.c keeps errors in the join's
@@ -24,6 +24,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/tableam_ext.h"
 #include "catalog/index.h"
 #include "catalog/pg_operator_d.h"
@@ -43,6 +44,10 @@
 /* With more rows than this for each visit of a page, sorting costs more than it saves. */
 #define SCATTERED_ROWS_PER_VISIT 6
 
+/* Wider rows have little to gain, and would be written to our file before they are compressed. */
+#define MAX_MEAN_WIDTH 512
+#define WIDTH_ALLOWANCE (512 * 1024)
+
 /* For a table without statistics */
 #define DEFAULT_ROWS_PER_PAGE 100
 
@@ -60,6 +65,7 @@ struct PageOrder
 	PageOrderPhase phase;
 	bool		subplan_ended;
 	int64		gathered;
+	int64		gathered_bytes;
 	Rehearsal  *rehearsal;
 	Tuplesortstate *sort;
 
@@ -99,6 +105,8 @@ ExecBeginPageOrder(ModifyTableState *node)
 
 	if (node->operation == CMD_INSERT || !RelationUpdatesInPlace(node->resultRelInfo->ri_RelationDesc) ||
 		!(IsA(subplan, HashJoinState) || IsA(subplan, NestLoopState)))
+		return NULL;
+	if (node->operation == CMD_MERGE && (node->mt_merge_subcommands & (MERGE_UPDATE | MERGE_DELETE)) == 0)
 		return NULL;
 
 	/*
@@ -181,6 +189,7 @@ gather(PageOrder *order, TupleTableSlot *row, ItemPointer tid)
 	slot->tts_values[key + 1] = Int64GetDatum(order->gathered++);
 	slot->tts_isnull[key] = slot->tts_isnull[key + 1] = false;
 	tuplesort_puttupleslot(order->sort, slot);
+	order->gathered_bytes += heap_compute_data_size(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
 }
 
 /* Returns each row that has no target as it comes, and NULL once the others are sorted. */
@@ -194,7 +203,8 @@ gather_rows(PageOrder *order, TupleTableSlot *row)
 		if (tid == NULL)
 			return row;
 		gather(order, row, tid);
-		if (order->rehearsal != NULL && !ExecRehearseChange(order->rehearsal, row, tid))
+		if (order->gathered_bytes > WIDTH_ALLOWANCE + order->gathered * MAX_MEAN_WIDTH ||
+			(order->rehearsal != NULL && !ExecRehearseChange(order->rehearsal, row, tid)))
 			break;
 	}
 	order->subplan_ended = TupIsNull(row);

@@ -78,6 +78,10 @@ begin_merge(Rehearsal *rehearsal, const ResultRelInfo *target)
 	HASHCTL		control = {.keysize = sizeof(int64),.entrysize = sizeof(MatchGroup),.hcxt = CurrentMemoryContext};
 
 	rehearsal->matches = hash_create("rows matched by MERGE", 1024, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	/* One action may leave as it was a column that another sets. */
+	if (rehearsal->required != NIL && list_length(target->ri_MergeActions[MERGE_WHEN_MATCHED]) > 1)
+		rehearsal->needs_old_row = true;
 	foreach_ptr(MergeActionState, state, target->ri_MergeActions[MERGE_WHEN_MATCHED])
 	{
 		if (mentions_target(state->mas_action->qual, NULL) ||

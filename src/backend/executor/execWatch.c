@@ -19,6 +19,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
@@ -229,18 +230,21 @@ ExecSubplanMayWait(const ModifyTableState *node)
 	return plan_may_wait(outerPlanState(node), &may_count);
 }
 
+/* A stable one may check a domain, as array_in() does, and those for text search give notices. */
 static bool
 function_may_see_order(Oid function, void *context)
 {
-	return function >= FirstUnpinnedObjectId || func_volatile(function) == PROVOLATILE_VOLATILE;
+	return function >= FirstUnpinnedObjectId ||
+		(func_volatile(function) != PROVOLATILE_IMMUTABLE && function != F_NOW) ||
+		get_func_rettype(function) == TSQUERYOID || get_func_rettype(function) == TSVECTOROID;
 }
 
-/* Stricter than has_effects(), as even dice fall differently in another order. */
+/* Stricter than has_effects(): dice fall differently in another order, and a rehearsal evaluates twice. */
 static bool
 may_see_order(Node *node, void *context)
 {
 	return node != NULL &&
-		(IsA(node, CoerceToDomain) || IsA(node, NextValueExpr) || IsA(node, SubPlan) ||
+		(IsA(node, CoerceToDomain) || IsA(node, JsonExpr) || IsA(node, NextValueExpr) || IsA(node, SubPlan) ||
 		 check_functions_in_node(node, function_may_see_order, NULL) ||
 		 expression_tree_walker(node, may_see_order, NULL));
 }
@@ -267,9 +271,26 @@ action_is_watched(const ResultRelInfo *target, const MergeAction *action)
 	return has_effects(action->qual, &may_count) || has_effects((Node *) action->targetList, &may_count);
 }
 
+/* With a wide margin, and with all values out of line that can be */
+static bool
+row_may_outgrow_page(TupleDesc desc)
+{
+	Size		widest = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const FormData_pg_attribute *column = TupleDescAttr(desc, i);
+
+		if (column->attlen < 0 && column->attstorage == TYPSTORAGE_PLAIN)
+			return true;
+		widest += MAXALIGN(column->attlen > 0 ? column->attlen : TOAST_POINTER_SIZE);
+	}
+	return widest > BLCKSZ / 2;
+}
+
 /*
  * The order decides whether a key is free.  It also decides the first error of a foreign key, a
- * partition's bounds or a generated column, none of which execRehearse.c tries.
+ * partition's bounds, a generated column or a row's size, none of which execRehearse.c tries.
  */
 static bool
 new_rows_may_see_order(const ModifyTableState *node)
@@ -277,9 +298,11 @@ new_rows_may_see_order(const ModifyTableState *node)
 	ResultRelInfo *target = node->resultRelInfo;
 	Relation	table = target->ri_RelationDesc;
 	const TupleConstr *constraints = RelationGetDescr(table)->constr;
-	const Bitmapset *indexed = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_HOT_BLOCKING);
+	const Bitmapset *indexed = bms_union(RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_HOT_BLOCKING),
+										 RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_SUMMARIZED));
 
 	if (RelationGetFKeyList(table) != NIL || table->rd_rel->relispartition ||
+		row_may_outgrow_page(RelationGetDescr(table)) ||
 		(constraints != NULL && (constraints->has_generated_stored || constraints->has_generated_virtual)))
 		return true;
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)

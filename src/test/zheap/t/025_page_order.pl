@@ -82,6 +82,9 @@ for my $case (
 		"$merge WHEN MATCHED THEN UPDATE SET v = s.v $insert",
 		'CREATE TRIGGER see AFTER INSERT ON TBL FOR EACH ROW EXECUTE FUNCTION see();' ],
 	[ 0, 'a foreign key', $update, 'ALTER TABLE TBL ADD FOREIGN KEY (id) REFERENCES TBL;' ],
+	[   1, 'MERGE whose actions set different columns',
+		"$merge WHEN MATCHED AND s.id % 2 = 0 THEN UPDATE SET v = s.v WHEN MATCHED THEN UPDATE SET tag = rpad(s.tag, 200)",
+		'ALTER TABLE TBL DROP CONSTRAINT positive, ALTER v SET NOT NULL;' ],
 	[ 0, 'RETURNING', "$update RETURNING t.id" ])
 {
 	my ($expected, $name, $sql, $prelude) = @$case;
@@ -113,6 +116,11 @@ for my $case (
 	[ 'a check, then the join', '', sprintf($update_to, "CASE WHEN s.id = 20000 THEN s.tag::int WHEN $some THEN -1 END") ],
 	[ 'a generated column', "ALTER TABLE TBL ADD w int GENERATED ALWAYS AS (CASE WHEN v % 997 = 1 THEN (v::text || 'x')::int END) STORED;",
 		sprintf($update_to, 's.id') ],
+	[ 'an expression of a BRIN index', "UPDATE TBL SET tag = lpad('1', 200); CREATE INDEX ON TBL USING brin ((tag::int));",
+		"UPDATE TBL t SET tag = CASE WHEN $some THEN s.tag ELSE '2' END FROM source s WHERE s.id = t.id" ],
+	[ 'a row that is too big, then the join', 'ALTER TABLE TBL ALTER tag SET STORAGE PLAIN;',
+		"UPDATE TBL t SET tag = repeat('x', 9000 * (s.id % 97 = 0)::int), v = abs(1 / (s.id - 20000))
+		 FROM source s WHERE s.id = t.id" ],
 	[ 'a cast in MERGE', $no_check, "$merge WHEN MATCHED THEN UPDATE SET v = CASE WHEN $some THEN s.tag::int ELSE 1 END" ],
 	[ 'a cast of the old row', $no_check, "$merge WHEN MATCHED AND $some AND (t.id || s.tag)::int > 0 THEN DELETE" ],
 	[ 'a null in MERGE', $no_check, "$merge WHEN MATCHED THEN UPDATE SET v = CASE WHEN NOT $some THEN 1 END" ],
@@ -127,9 +135,22 @@ for my $case (
 	on_both($prelude);
 	my ($hashed, $sorted) = map { ($node->psql('postgres', on_table($sql, $_)))[2] =~ s/$_/TBL/gr } @tables;
 
-	like($hashed, qr/ERROR:  (new row|null value|invalid input|duplicate key|MERGE command)/, "$name: the statement fails");
+	like($hashed, qr/ERROR:  (new row|null value|invalid input|duplicate key|row is too big|MERGE command)/, "$name: the statement fails");
 	is($sorted, $hashed, "$name: the error is the same");
 }
+
+fill();
+my ($hashed_blocks, $sorted_blocks) = map { /temp read=\d+ written=(\d+)/ }
+  on_both('EXPLAIN ANALYZE UPDATE TBL t SET tag = repeat(s.tag, 500) FROM source s WHERE s.id = t.id');
+cmp_ok($sorted_blocks, '<', $hashed_blocks + 1000, 'wide rows end the sort before it takes much disk');
+agree($digest, 'the rest of them follow');
+
+$node->safe_psql('postgres', "CREATE SEQUENCE checks; CREATE DOMAIN counted AS int CHECK (nextval('checks') > 0)");
+fill();
+agree(
+	"ALTER SEQUENCE checks RESTART;
+	 $merge WHEN MATCHED THEN UPDATE SET v = cardinality(('{' || s.v::text || '}')::counted[]); SELECT nextval('checks')",
+	'a domain is checked once for each row');
 
 fill();
 agree("$twice WHEN MATCHED AND NOT $some THEN UPDATE SET v = s.v;\n\\echo :ROW_COUNT\n$digest",
